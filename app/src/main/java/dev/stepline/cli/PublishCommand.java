@@ -1,0 +1,27 @@
+package dev.stepline.cli;
+
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+
+@Command(
+    name = "publish",
+    description = "Publish files as one run for serve to analyse, and print its id.")
+final class PublishCommand extends Subcommand {
+  @Mixin private InputFlags input = new InputFlags();
+
+  @Option(
+      names = "--bootstrap",
+      required = true,
+      paramLabel = "HOST:PORT",
+      description = "The Kafka cluster that serve reads.")
+  private @Nullable String bootstrap;
+
+  @Mixin private S3Flags s3 = new S3Flags();
+
+  @Override
+  void run(Main main) {
+    main.out().println(main.stepline(bootstrap, s3).publish(input.inputs()));
+  }
+}

@@ -1,0 +1,212 @@
+package dev.stepline.cli;
+
+import dev.stepline.connectors.result.GpuSummary;
+import dev.stepline.connectors.result.RankTotals;
+import dev.stepline.connectors.result.RunResult;
+import dev.stepline.connectors.result.TimeShare;
+import dev.stepline.schemas.Text;
+import dev.stepline.schemas.avro.Device;
+import dev.stepline.schemas.avro.Finding;
+import dev.stepline.schemas.avro.RunRecord;
+import dev.stepline.schemas.avro.StreamKind;
+import java.io.PrintStream;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Objects;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** Prints the parts of a result as text. */
+final class ResultPrinter {
+  private static final int TOP_KERNELS = 5;
+  private static final int KERNEL_NAME_CHARS = 70;
+  private static final int MOST_RANKS_NAMED = 8;
+  private static final int LINE_CHARS = 2000;
+
+  private final RunResult result;
+  private final PrintStream out;
+
+  ResultPrinter(RunResult result, PrintStream out) {
+    this.result = result;
+    this.out = out;
+  }
+
+  void heading() {
+    RunRecord run = result.run();
+    long steps = result.steps().stream().map(step -> step.getMark().getStep()).distinct().count();
+    long ranks =
+        run.getStreams().stream().filter(stream -> stream.getKind() == StreamKind.STEPS).count();
+    List<String> facts =
+        new ArrayList<>(List.of(Text.count(steps, "step"), Text.count(ranks, "rank")));
+    if (!result.ranks().isEmpty()) {
+      facts.add(
+          Text.count(result.total(RankTotals::kernels), "kernel")
+              + " ("
+              + Text.number(result.total(RankTotals::unattributedKernels))
+              + " unattributed)");
+    }
+    run.getDevices().stream()
+        .map(Device::getName)
+        .filter(Objects::nonNull)
+        .distinct()
+        .forEach(facts::add);
+    line(
+        (run.getSimulated() ? "SIMULATED " : "") + run.getName() + ": " + String.join(", ", facts));
+  }
+
+  void totals() {
+    if (!result.timeShares().isEmpty()) {
+      timeShares();
+    } else if (!result.ranks().isEmpty()) {
+      rankTotals();
+    }
+    if (!result.seal().getTopKernels().isEmpty()) {
+      topKernels();
+    }
+    if (!result.run().getStepRangeCandidates().isEmpty()) {
+      TextTable table = new TextTable(">Count", "Candidates for --step-range");
+      result
+          .run()
+          .getStepRangeCandidates()
+          .forEach(range -> table.add(range.getCount(), range.getName()));
+      table.print(out);
+    }
+    if (!result.gpus().isEmpty()) {
+      gpus();
+    }
+  }
+
+  private void timeShares() {
+    List<TimeShare> shares = result.timeShares();
+    long allNs = shares.stream().mapToLong(TimeShare::totalNs).sum();
+    TextTable table =
+        new TextTable(">ms", ">Share", "Where the time went (profiled steps, summed over ranks)");
+    shares.forEach(
+        share ->
+            table.add(TextTable.ms(share.totalNs()), share(share.totalNs(), allNs), share.label()));
+    table.print(out);
+  }
+
+  private void rankTotals() {
+    TextTable table =
+        new TextTable(
+            ">Rank",
+            ">Kernels",
+            ">Kernel ms",
+            ">Graphs",
+            ">GPU busy ms",
+            ">First to last ms",
+            ">Busy");
+    for (RankTotals rank : result.ranks()) {
+      table.add(
+          rank.rank(),
+          rank.kernels(),
+          TextTable.ms(rank.kernelNs()),
+          rank.graphs() == 0 ? null : rank.graphs(),
+          TextTable.ms(rank.busyNs()),
+          TextTable.ms(rank.spanNs()),
+          share(rank.busyNs(), rank.spanNs()));
+    }
+    table.print(out);
+  }
+
+  private void topKernels() {
+    long allNs = result.total(RankTotals::kernelNs);
+    TextTable table = new TextTable(">ms", ">Share", ">Count", "Top kernels");
+    result.seal().getTopKernels().stream()
+        .limit(TOP_KERNELS)
+        .forEach(
+            kernel ->
+                table.add(
+                    TextTable.ms(kernel.getTotalNs()),
+                    share(kernel.getTotalNs(), allNs),
+                    kernel.getCount(),
+                    Text.shorten(kernel.getName(), KERNEL_NAME_CHARS)));
+    table.print(out);
+  }
+
+  private void gpus() {
+    TextTable table =
+        new TextTable(
+            ">GPU",
+            "Name",
+            "Ranks",
+            ">Samples",
+            ">Mean util %",
+            ">Mean W",
+            ">Mean SM MHz",
+            ">Most MiB",
+            ">Hottest C");
+    for (GpuSummary gpu : result.gpus()) {
+      List<Integer> ranks = gpu.ranks(result.run().getDevices());
+      Long usedBytes = gpu.mostMemoryUsedBytes();
+      table.add(
+          gpu.index(),
+          gpu.name() != null ? gpu.name() : gpu.uuid(),
+          ranks == null ? "unknown" : ranks.isEmpty() ? "none" : listed(ranks),
+          gpu.samples(),
+          gpu.meanUtilizationPct(),
+          gpu.meanPowerWatts(),
+          gpu.meanSmClockMhz(),
+          usedBytes == null ? null : usedBytes >> 20,
+          gpu.highestTemperatureCelsius());
+    }
+    table.print(out);
+  }
+
+  void findings() {
+    out.println();
+    out.println(result.findings().isEmpty() ? "No findings." : "Findings");
+    for (Finding finding : result.findings()) {
+      line("  " + finding.getSeverity() + " " + finding.getRule() + ": " + finding.getSummary());
+      List<String> facts =
+          new ArrayList<>(List.of(finding.getState().name().toLowerCase(Locale.ROOT)));
+      List<Integer> ranks = finding.getRanks();
+      if (!ranks.isEmpty()) {
+        facts.add(
+            ranks.size() > MOST_RANKS_NAMED
+                ? Text.count(ranks.size(), "rank")
+                : (ranks.size() == 1 ? "rank " : "ranks ") + listed(ranks));
+      }
+      if (finding.getFirstStep() != null) {
+        facts.add("steps " + finding.getFirstStep() + " to " + finding.getLastStep());
+      }
+      if (finding.getTimeLostNs() != null) {
+        facts.add(Text.duration(finding.getTimeLostNs()) + " lost");
+      }
+      line("    " + String.join("; ", facts));
+      line("    " + finding.getSuggestion());
+    }
+    notChecked();
+  }
+
+  void notChecked() {
+    result
+        .seal()
+        .getNotChecked()
+        .forEach(
+            rule ->
+                line("  Not checked: " + rule.getRule() + ", because " + rule.getReason() + "."));
+  }
+
+  void notices() {
+    List<String> notices = result.notices();
+    if (!notices.isEmpty()) {
+      out.println();
+    }
+    notices.forEach(notice -> line("Note: " + notice));
+  }
+
+  private void line(String text) {
+    out.println(Text.shorten(text, LINE_CHARS));
+  }
+
+  private static String listed(List<Integer> ranks) {
+    return ranks.stream().map(String::valueOf).collect(Collectors.joining(", "));
+  }
+
+  private static @Nullable String share(long part, long whole) {
+    return whole > 0 ? Text.percent((double) part / whole) : null;
+  }
+}

@@ -1,0 +1,43 @@
+package dev.stepline.cli;
+
+import dev.stepline.connectors.result.StepsJson;
+import dev.stepline.workflow.Output;
+import dev.stepline.workflow.Stepline;
+import java.io.PrintStream;
+import java.util.function.BiFunction;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+
+/** What the commands that make a run have in common. */
+final class RunFlags {
+  static final String BOOTSTRAP_HELP = "Your Kafka cluster. Default: a broker in this process.";
+
+  @Option(names = "--force", description = "Replace a run that is at OUT already.")
+  private boolean force;
+
+  @Option(names = "--bootstrap", paramLabel = "HOST:PORT", description = BOOTSTRAP_HELP)
+  private @Nullable String bootstrap;
+
+  @Option(names = "--json", description = "Print what steps --json prints.")
+  private boolean json;
+
+  @Mixin private S3Flags s3 = new S3Flags();
+
+  void runAndPrint(Main main, String out, BiFunction<Stepline, Output, Stepline.StoredRun> work) {
+    Stepline.StoredRun run = work.apply(main.stepline(bootstrap, s3), new Output(out, force));
+    if (json) {
+      StepsJson.write(run.result(), main.out());
+      new ResultPrinter(run.result(), main.err()).notices();
+    } else {
+      ResultPrinter printer = new ResultPrinter(run.result(), main.out());
+      printer.heading();
+      printer.totals();
+      printer.findings();
+      printer.notices();
+    }
+    PrintStream to = json ? main.err() : main.out();
+    to.println();
+    to.println("Report: " + run.report());
+  }
+}

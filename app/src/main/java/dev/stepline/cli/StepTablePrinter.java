@@ -1,0 +1,80 @@
+package dev.stepline.cli;
+
+import dev.stepline.connectors.result.RunResult;
+import dev.stepline.connectors.result.StepFigures;
+import dev.stepline.schemas.Shapes;
+import dev.stepline.schemas.Text;
+import dev.stepline.schemas.avro.Correction;
+import dev.stepline.schemas.avro.CorrectionMode;
+import dev.stepline.schemas.avro.StepTimeline;
+import dev.stepline.schemas.avro.StepWork;
+import java.io.PrintStream;
+import java.util.List;
+import java.util.Locale;
+
+/**
+ * Prints one row a step and rank. Of a long run it prints the profiled steps, or the first ones.
+ */
+final class StepTablePrinter {
+  private static final int MOST_ROWS = 200;
+
+  private StepTablePrinter() {}
+
+  static void print(RunResult result, boolean all, PrintStream out) {
+    List<StepTimeline> steps = result.steps();
+    if (steps.isEmpty()) {
+      return;
+    }
+    boolean shortened = !all && steps.size() > MOST_ROWS;
+    boolean profiledOnly =
+        shortened && steps.stream().anyMatch(step -> step.getMark().getProfiled());
+    List<StepTimeline> listed =
+        steps.stream()
+            .filter(step -> !profiledOnly || step.getMark().getProfiled())
+            .limit(all ? Long.MAX_VALUE : MOST_ROWS)
+            .toList();
+    TextTable table =
+        new TextTable(
+            ">Rank",
+            ">Step",
+            "Shape",
+            ">Kernels",
+            ">Busy ms",
+            ">Measured ms",
+            ">Corrected ms",
+            ">90% interval",
+            "Mode",
+            "Remarks");
+    for (StepTimeline step : listed) {
+      Correction correction = step.getCorrection();
+      boolean corrected = correction.getMode() != CorrectionMode.NONE;
+      String shape = Shapes.describe(step.getMark().getShape());
+      String mode =
+          correction.getMode().name().toLowerCase(Locale.ROOT)
+              + (corrected ? " n=" + correction.getSamples() : "");
+      table.add(
+          step.getRank(),
+          String.valueOf(step.getMark().getStep()),
+          shape.isEmpty() ? step.getMark().getRange() : shape,
+          StepFigures.ofWork(step, StepWork::getKernels),
+          TextTable.ms(StepFigures.ofWork(step, StepWork::getBusyNs)),
+          TextTable.ms(step.getWallNs()),
+          corrected ? TextTable.ms(correction.getCorrectedWallNs()) : null,
+          corrected
+              ? TextTable.ms(correction.getLowNs()) + " to " + TextTable.ms(correction.getHighNs())
+              : null,
+          step.getMark().getProfiled() ? mode : "unprofiled",
+          StepFigures.remarks(step, result.run()));
+    }
+    table.print(out);
+    if (shortened) {
+      out.println(
+          "Listed "
+              + Text.number(listed.size())
+              + (profiledOnly ? " profiled" : "")
+              + " of "
+              + Text.count(steps.size(), "row")
+              + "; --all or --json lists every one.");
+    }
+  }
+}

@@ -1,0 +1,114 @@
+package dev.stepline.workflow;
+
+import dev.stepline.analysis.RunAnalysis;
+import dev.stepline.analysis.reconcile.BaselinePairing;
+import dev.stepline.analysis.state.RunMemory;
+import dev.stepline.connectors.folder.RunFolder;
+import dev.stepline.connectors.result.RunResult;
+import dev.stepline.connectors.storage.S3Options;
+import dev.stepline.connectors.storage.Storage;
+import dev.stepline.producers.events.RunEvents;
+import dev.stepline.producers.files.FileImport;
+import dev.stepline.producers.input.ImportOptions;
+import dev.stepline.producers.spool.Sequence;
+import dev.stepline.producers.spool.Spool;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.avro.BaselineStep;
+import dev.stepline.schemas.avro.CorrectionMode;
+import dev.stepline.schemas.avro.InputSource;
+import dev.stepline.schemas.avro.RunRecord;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+
+/** Turns inputs into events, or into results with no broker. */
+final class InputLoader {
+  private final S3Options s3;
+  private final Progress progress;
+
+  InputLoader(S3Options s3, Progress progress) {
+    this.s3 = s3;
+    this.progress = progress;
+  }
+
+  /** A stored run as it is, or files through the same analysis that the topology runs. */
+  RunResult load(Inputs inputs) {
+    String first = inputs.locations().get(0);
+    if (inputs.locations().size() == 1 && isRun(first)) {
+      if (!inputs.baselines().isEmpty() || inputs.options().stepRange() != null) {
+        throw new BadInputException(
+            first + ": a run is analysed already; --baseline and --step-range go with its traces");
+      }
+      try (Storage storage = Storage.at(first, s3)) {
+        return RunFolder.read(storage);
+      }
+    }
+    try (Spool spool = new Spool()) {
+      return analyse(events(inputs, spool));
+    }
+  }
+
+  RunEvents events(Inputs inputs, Spool spool) {
+    for (String location : inputs.locations()) {
+      if (isRun(location)) {
+        throw new BadInputException(
+            location
+                + ": expected a local trace or table; a stored run is read alone, by steps, findings or --baseline");
+      }
+    }
+    boolean paired = !inputs.baselines().isEmpty();
+    ImportOptions options = paired ? inputs.options().withTablesProfiled() : inputs.options();
+    RunEvents events =
+        FileImport.read(
+            inputs.locations().stream().map(Path::of).toList(), options, spool, progress);
+    if (inputs.name() != null) {
+      events.details().setName(inputs.name());
+    }
+    if (paired) {
+      addBaselines(events, inputs, spool);
+    }
+    return events;
+  }
+
+  private void addBaselines(RunEvents events, Inputs inputs, Spool spool) {
+    BaselinePairing pairing = new BaselinePairing(analyse(events).steps());
+    RunRecord.Builder details = events.details();
+    for (String location : inputs.baselines()) {
+      ImportOptions options =
+          isRun(location) ? inputs.options().withStepRange(null) : inputs.options();
+      RunResult repeat = load(new Inputs(List.of(location), List.of(), options, null));
+      pairing.addRepeat(location, repeat.steps());
+      repeat.run().getSources().stream()
+          .filter(source -> !source.getBaseline())
+          .forEach(
+              source ->
+                  details
+                      .getSources()
+                      .add(new InputSource(source.getName(), source.getFormat(), true)));
+      details.setSimulated(details.getSimulated() || repeat.run().getSimulated());
+    }
+    pairing
+        .stepsByRank()
+        .forEach(
+            (rank, steps) -> {
+              Sequence<BaselineStep> baseline = spool.sequence(BaselineStep.class);
+              steps.forEach(baseline::add);
+              events.addBaseline(rank, baseline);
+            });
+    details.getNotices().addAll(pairing.notices());
+    details.getSettings().setMode(CorrectionMode.PAIRED);
+  }
+
+  RunResult analyse(RunEvents events) {
+    RunResult.Collector collector = new RunResult.Collector();
+    RunAnalysis analysis = new RunAnalysis(RunMemory.volatileOnly(), collector::accept);
+    events.forEach(progress, "Analysing", analysis::accept);
+    return collector.result();
+  }
+
+  private boolean isRun(String location) {
+    return Storage.isS3(location)
+        || (Files.isDirectory(Path.of(location)) && RunFolder.isAt(Storage.at(location, s3)));
+  }
+}

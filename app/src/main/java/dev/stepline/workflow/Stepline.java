@@ -1,0 +1,127 @@
+package dev.stepline.workflow;
+
+import dev.stepline.connectors.Cleanup;
+import dev.stepline.connectors.folder.RunFolder;
+import dev.stepline.connectors.folder.SegmentWriter;
+import dev.stepline.connectors.result.RunResult;
+import dev.stepline.connectors.sink.TimelineSink;
+import dev.stepline.connectors.storage.S3Options;
+import dev.stepline.connectors.storage.Storage;
+import dev.stepline.producers.events.RunEvents;
+import dev.stepline.producers.simulator.Scenario;
+import dev.stepline.producers.simulator.Simulator;
+import dev.stepline.producers.spool.Spool;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Progress;
+import java.nio.file.Path;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import org.apache.kafka.common.errors.InterruptException;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Stepline's Java API. Every failure that the caller can put right is a {@link BadInputException}
+ * with a one-line message.
+ */
+public final class Stepline {
+  private static final String SERVICE_ID = "stepline";
+  private static final String SINK_GROUP = "stepline-sink";
+
+  private final @Nullable String bootstrap;
+  private final S3Options s3;
+  private final Progress progress;
+  private final InputLoader loader;
+
+  /** A run that has been stored, and where its report is. */
+  public record StoredRun(RunResult result, String location, String report) {}
+
+  /** With a broker in this process, the AWS SDK's own settings, and no progress reports. */
+  public Stepline() {
+    this(null, S3Options.DEFAULTS, Progress.NONE);
+  }
+
+  /** With no bootstrap address, whatever needs Kafka starts a broker in this process. */
+  public Stepline(@Nullable String bootstrap, S3Options s3, Progress progress) {
+    this.bootstrap = bootstrap;
+    this.s3 = s3;
+    this.progress = progress;
+    this.loader = new InputLoader(s3, progress);
+  }
+
+  /** The steps and findings of files or of a stored run. It needs no broker. */
+  public RunResult read(Inputs inputs) {
+    return loader.load(inputs);
+  }
+
+  /** Sends files through Kafka and the topology, and stores the run. */
+  public StoredRun run(Inputs inputs, Output output) {
+    return run(spool -> loader.events(inputs, spool), output);
+  }
+
+  /** The same for a simulated deployment. */
+  public StoredRun demo(Scenario scenario, Output output) {
+    return run(spool -> Simulator.simulate(scenario, spool).events(), output);
+  }
+
+  /** Publishes files for the service to analyse, and returns the run's id. */
+  public String publish(Inputs inputs) {
+    if (bootstrap == null) {
+      throw new BadInputException("publish needs --bootstrap: the address of the service's Kafka");
+    }
+    try (Cleanup cleanup = new Cleanup()) {
+      Cluster cluster = Cluster.open(bootstrap, cleanup);
+      RunEvents events = loader.events(inputs, cleanup.open(Spool::new));
+      KafkaPass.publish(events, cluster, null, progress);
+      return events.record().getRunId();
+    }
+  }
+
+  /**
+   * Analyses every published run and stores it in a folder of its own, until the process ends or
+   * the thread is interrupted.
+   *
+   * @param stateFolder null for a temporary one; state is then restored from Kafka at each start
+   */
+  public void serve(String out, @Nullable Path stateFolder, Consumer<String> messages) {
+    try (Cleanup cleanup = new Cleanup()) {
+      Storage root = cleanup.open(() -> Storage.at(out, s3));
+      root.requireWritable();
+      String address = Cluster.open(bootstrap, cleanup).bootstrap();
+      Path state = stateFolder != null ? stateFolder : cleanup.temporaryFolder("stepline-state-");
+      RunningTopology topology =
+          cleanup.open(() -> new RunningTopology(address, SERVICE_ID, null, state));
+      TimelineSink sink = cleanup.open(() -> new TimelineSink(address, SINK_GROUP, root, messages));
+      messages.accept("Serving Kafka at " + address + "; runs go to " + root.location());
+      try {
+        sink.run(topology::throwIfFailed);
+      } catch (InterruptException stopAsked) {
+        // Cleared, or closing the topology would be cut short too.
+        Thread.interrupted();
+      }
+    }
+  }
+
+  private StoredRun run(Function<Spool, RunEvents> source, Output output) {
+    try (Cleanup cleanup = new Cleanup()) {
+      Storage storage = cleanup.open(() -> Storage.at(output.location(), s3));
+      RunFolder.requireVacant(storage, output.force());
+      // The user's cluster is tried before the files are read; ours is started only for good files.
+      Cluster given = bootstrap == null ? null : Cluster.open(bootstrap, cleanup);
+      RunEvents events = source.apply(cleanup.open(Spool::new));
+      SegmentWriter writer = cleanup.open(() -> new SegmentWriter(events.record().getRunId()));
+      Cluster cluster = given != null ? given : Cluster.open(null, cleanup);
+      new KafkaPass(cluster, progress).run(events, writer, cleanup);
+      RunResult result = writer.render(storage, progress);
+      try {
+        RunFolder.requireVacant(storage, output.force());
+        writer.store(storage);
+      } catch (BadInputException e) {
+        if (Cleanup.isExiting()) {
+          throw e;
+        }
+        throw new BadInputException(e.getMessage() + "; the run is kept in " + writer.keep(), e);
+      }
+      return new StoredRun(result, storage.location(), storage.locationOf(RunFolder.REPORT));
+    }
+  }
+}

@@ -1,0 +1,219 @@
+package dev.stepline.connectors.folder;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import dev.stepline.connectors.result.RankTotals;
+import dev.stepline.connectors.result.RunResult;
+import dev.stepline.connectors.result.StepFigures;
+import dev.stepline.connectors.result.StepsJson;
+import dev.stepline.schemas.GpuOp;
+import dev.stepline.schemas.JsonOut;
+import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.Shapes;
+import dev.stepline.schemas.avro.RunRecord;
+import dev.stepline.schemas.avro.StepMark;
+import dev.stepline.schemas.avro.StepTimeline;
+import dev.stepline.schemas.avro.StepWork;
+import java.io.OutputStream;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Writes {@code corrected_timeline.json} and {@code trace_alignment.json} with the fields of
+ * cascade-profiler's run directory, null where a run cannot know them, and Stepline's beside them.
+ */
+final class CorrectedTimelineJson {
+  private static final List<String> PHASES = List.of("baseline", "profiled");
+  private static final List<String> UNKNOWN_META =
+      List.of(
+          "model",
+          "prompt",
+          "exec_mode",
+          "vllm_version",
+          "max_tokens",
+          "layerwise_nvtx",
+          "sm_clock_mhz_median",
+          "mem_clock_mhz");
+  private static final List<String> MODEL_CONFIG =
+      List.of(
+          "architecture",
+          "num_layers",
+          "hidden_size",
+          "num_heads",
+          "num_kv_heads",
+          "head_dim",
+          "dtype",
+          "tensor_parallel_size",
+          "quantization");
+  private static final List<String> CLOCK_OFFSETS =
+      List.of("wall_minus_monotonic_ns", "profiled_wall_minus_monotonic_ns", "sample_bracket_ns");
+  private static final List<String> GC_FIELDS =
+      List.of("gc_before", "gc_after", "gc_pause_ns_in_step", "gc_pause_ns_in_gap_before");
+
+  private final JsonOut json;
+  private final Map<Integer, StepTimeline> previousByRank = new HashMap<>();
+  private final Map<String, KindSummary> summaries = new TreeMap<>();
+
+  private CorrectedTimelineJson(JsonOut json) {
+    this.json = json;
+  }
+
+  static void write(RunResult result, Path timeline, Progress.Task task, OutputStream out) {
+    try (JsonOut json = JsonOut.compact(out)) {
+      json.object(() -> new CorrectedTimelineJson(json).writeFields(result, timeline, task));
+    }
+  }
+
+  /** No instruction trace is part of a run, so nothing is aligned. */
+  static void writeAlignment(RunResult result, OutputStream out) {
+    try (JsonOut json = JsonOut.indented(out)) {
+      json.object(
+          () -> {
+            json.field("format_version", RunFolder.FORMAT_VERSION)
+                .field("simulated", result.run().getSimulated());
+            json.name("provenance")
+                .object(
+                    () ->
+                        json.field("trace_repeat", null)
+                            .field("run_name", result.run().getName())
+                            .field("traced_steps", List.of())
+                            .field("traced_timing_used", false));
+            json.field("steps", List.of()).field("kernels", List.of());
+            json.name("unmatched")
+                .object(
+                    () ->
+                        json.field("n_tracer", 0)
+                            .field("n_timeline", 0)
+                            .field("tracer", List.of())
+                            .field("timeline", List.of()));
+          });
+    }
+  }
+
+  private void writeFields(RunResult result, Path timeline, Progress.Task task) {
+    json.field("format_version", RunFolder.FORMAT_VERSION);
+    json.name("meta").object(() -> writeMeta(result.run()));
+    json.field("kernels", result.total(RankTotals::kernels))
+        .field("unattributed_kernels", result.total(RankTotals::unattributedKernels));
+    AtomicLong written = new AtomicLong();
+    json.name("steps")
+        .array(
+            () ->
+                TimelineFile.forEachStep(
+                    timeline,
+                    (step, ops) -> {
+                      json.object(() -> writeStep(step, ops));
+                      task.reach(written.incrementAndGet());
+                    },
+                    unattributed -> {}));
+    json.field("requests", List.of());
+    json.name("summary")
+        .object(
+            () ->
+                summaries.forEach(
+                    (kind, summary) -> json.name(kind).object(() -> summary.write(json))));
+    json.name("gc_summary").object(() -> PHASES.forEach(phase -> json.field(phase, List.of())));
+  }
+
+  private void writeMeta(RunRecord run) {
+    json.field("run_name", run.getName())
+        .field("run_id", run.getRunId())
+        .field("simulated", run.getSimulated())
+        .field("mode", run.getSettings().getMode())
+        .field("repeats", 1)
+        .field("gpu_name", run.getDevices().isEmpty() ? null : run.getDevices().get(0).getName());
+    writeUnknown(UNKNOWN_META);
+    json.name("model_config").object(() -> writeUnknown(MODEL_CONFIG));
+    json.name("clock")
+        .object(
+            () -> {
+              json.field("step_clock", "source")
+                  .field("how", "each source's own clock; epoch time for traces");
+              writeUnknown(CLOCK_OFFSETS);
+            });
+  }
+
+  private void writeStep(StepTimeline step, List<PlacedOp> ops) {
+    StepMark mark = step.getMark();
+    Long prefill = mark.getShape().getPrefillTokens();
+    Long decode = mark.getShape().getDecodeTokens();
+    Long startNs = StepFigures.wallStartNs(step);
+    StepTimeline previous = previousByRank.put(step.getRank(), step);
+    boolean follows =
+        previous != null
+            && !mark.getPredecessorUnknown()
+            && previous.getMark().getStep() + 1 == mark.getStep();
+    Long gapNs =
+        previous != null && follows ? KindSummary.less(startNs, previous.getEndNs()) : null;
+    summaries
+        .computeIfAbsent(Shapes.kind(mark.getShape()), kind -> new KindSummary())
+        .add(step, gapNs);
+
+    json.field("rank", step.getRank())
+        .field("step", mark.getStep())
+        .field("repeat", 0)
+        .field("step_in_repeat", mark.getStep())
+        .field("warmup", false)
+        .field("range", mark.getRange())
+        .field("profiled", mark.getProfiled())
+        .field("kind", Shapes.kind(mark.getShape()))
+        .field("num_reqs", mark.getShape().getRequests())
+        .field("num_scheduled_tokens", prefill == null || decode == null ? null : prefill + decode)
+        .field("context_length", null);
+    StepsJson.writeWalls(json, step);
+    json.field("gpu_busy_ns", StepFigures.ofWork(step, StepWork::getBusyNs))
+        .field("kernel_ns", StepFigures.ofWork(step, StepWork::getKernelNs))
+        .field("cuda_api_ns", null)
+        .field("host_ns", KindSummary.hostNs(step));
+    for (String phase : PHASES) {
+      boolean measured = phase.equals("profiled") == mark.getProfiled();
+      json.field(phase + "_wall_start_ns", measured ? startNs : null)
+          .field(phase + "_wall_end_ns", measured ? step.getEndNs() : null)
+          .field(phase + "_gap_before_ns", measured ? gapNs : null);
+      GC_FIELDS.forEach(field -> json.field(phase + "_" + field, null));
+    }
+    Iterator<Integer> seq = Stream.iterate(0, n -> n + 1).iterator();
+    json.name("kernels")
+        .objects(
+            ops.stream().filter(each -> each.op().kind() == GpuOp.Kind.KERNEL).toList(),
+            kernel -> writeKernel(seq.next(), kernel, requireNonNull(startNs)));
+  }
+
+  private void writeKernel(int seq, PlacedOp kernel, long wallStartNs) {
+    GpuOp op = kernel.op();
+    List<Long> geometry = geometryOf(op);
+    json.field("seq", seq)
+        .field("name", op.name())
+        .field("grid", geometry == null ? null : geometry.subList(0, 3))
+        .field("block", geometry == null ? null : geometry.subList(3, 6))
+        .field("stream", op.stream())
+        .field("duration_ns", op.timed() ? op.durationNs() : null)
+        .field("start_offset_ns", op.timed() ? op.startNs() - wallStartNs : null)
+        .field("corrected_duration_ns", op.timed() ? kernel.correctedDurationNs() : null)
+        .field(
+            "corrected_start_offset_ns",
+            op.timed() ? kernel.correctedStartNs() - wallStartNs : null);
+  }
+
+  private static @Nullable List<Long> geometryOf(GpuOp op) {
+    String[] parts = requireNonNullElse(op.geometry(), "").split(",", -1);
+    try {
+      return parts.length == 6 ? Arrays.stream(parts).map(Long::valueOf).toList() : null;
+    } catch (NumberFormatException unusable) {
+      return null;
+    }
+  }
+
+  private void writeUnknown(List<String> fields) {
+    fields.forEach(field -> json.field(field, null));
+  }
+}

@@ -1,0 +1,127 @@
+package dev.stepline.connectors.folder;
+
+import com.fasterxml.jackson.databind.ObjectMapper;
+import dev.stepline.connectors.result.RankTotals;
+import dev.stepline.connectors.result.RunResult;
+import dev.stepline.connectors.result.StepsJson;
+import dev.stepline.connectors.storage.Storage;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.JsonOut;
+import dev.stepline.schemas.avro.RunRecord;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.util.List;
+import java.util.stream.Stream;
+
+/** The files of a run folder, and reading one back. */
+public final class RunFolder {
+  public static final int FORMAT_VERSION = 1;
+
+  /** Written last, so it marks a complete folder. */
+  public static final String MANIFEST = "run.json";
+
+  public static final String TIMELINE = "timeline.avro";
+  public static final String REPORT = "report.html";
+  static final String CORRECTED_TIMELINE = "corrected_timeline.json";
+  static final String ALIGNMENT = "trace_alignment.json";
+  static final String FINDINGS = "findings.json";
+  static final String PERFETTO = "perfetto.json.gz";
+
+  /** In the order of writing. */
+  public static final List<String> FILES =
+      List.of(TIMELINE, CORRECTED_TIMELINE, ALIGNMENT, FINDINGS, REPORT, PERFETTO, MANIFEST);
+
+  private RunFolder() {}
+
+  /** Whether a run, complete or not, is there. */
+  public static boolean isAt(Storage storage) {
+    return storage.exists(MANIFEST) || storage.exists(TIMELINE);
+  }
+
+  /** Fails now, before any work, unless a run can be written there. */
+  public static void requireVacant(Storage storage, boolean force) {
+    storage.requireWritable();
+    for (String file :
+        force
+            ? List.<String>of()
+            : Stream.concat(Stream.of(MANIFEST), FILES.stream()).distinct().toList()) {
+      if (storage.exists(file)) {
+        throw new BadInputException(
+            storage.location()
+                + ": "
+                + (file.equals(MANIFEST) ? "a run" : file)
+                + " is already there; add --force to replace it");
+      }
+    }
+  }
+
+  public static RunResult read(Storage storage) {
+    if (!storage.exists(MANIFEST)) {
+      throw new BadInputException(
+          storage.location() + ": not a complete run: it has no " + MANIFEST);
+    }
+    checkVersion(storage);
+    try {
+      RunResult.Collector collector = new RunResult.Collector();
+      TimelineFile.read(storage.open(TIMELINE), collector);
+      return collector.result();
+    } catch (IOException | RuntimeException e) {
+      throw BadInputException.of(storage.locationOf(TIMELINE), e);
+    }
+  }
+
+  private static void checkVersion(Storage storage) {
+    int version;
+    try (InputStream manifest = storage.open(MANIFEST)) {
+      version = new ObjectMapper().readTree(manifest).path("format_version").asInt();
+    } catch (IOException e) {
+      throw BadInputException.of(storage.locationOf(MANIFEST), e);
+    }
+    if (version < 1 || version > FORMAT_VERSION) {
+      throw new BadInputException(
+          storage.locationOf(MANIFEST)
+              + ": "
+              + (version < 1
+                  ? "not a Stepline run"
+                  : "format version " + version + " needs a newer Stepline"));
+    }
+  }
+
+  static void writeManifest(RunResult result, String uri, OutputStream out) {
+    RunRecord run = result.run();
+    try (JsonOut json = JsonOut.indented(out)) {
+      json.object(
+          () -> {
+            json.field("format_version", FORMAT_VERSION)
+                .field("status", "completed")
+                .field("run_id", run.getRunId())
+                .field("run_name", run.getName())
+                .field("uri", uri)
+                .field("simulated", run.getSimulated())
+                .field("mode", run.getSettings().getMode())
+                .field("steps", result.steps().size())
+                .field("kernels", result.total(RankTotals::kernels))
+                .field("unattributed_kernels", result.total(RankTotals::unattributedKernels))
+                .field("traced_timing_used", false);
+            json.name("sources")
+                .objects(
+                    run.getSources(),
+                    source ->
+                        json.field("name", source.getName())
+                            .field("format", source.getFormat())
+                            .field("baseline", source.getBaseline()));
+            json.name("devices")
+                .objects(
+                    run.getDevices(),
+                    device ->
+                        json.field("rank", device.getRank())
+                            .field("ordinal", device.getOrdinal())
+                            .field("name", device.getName())
+                            .field("uuid", device.getUuid()));
+            StepsJson.writeCaveats(json, result);
+            json.field("files", FILES);
+          });
+    }
+  }
+}

@@ -1,0 +1,125 @@
+package dev.stepline.connectors.result;
+
+import dev.stepline.schemas.avro.Device;
+import dev.stepline.schemas.avro.GpuSample;
+import java.util.List;
+import java.util.Locale;
+import java.util.LongSummaryStatistics;
+import org.jspecify.annotations.Nullable;
+
+/** One GPU's samples over a run. A missing value is left out of a figure, never taken as zero. */
+public final class GpuSummary {
+  private final GpuSample first;
+  private final LongSummaryStatistics timesNs = new LongSummaryStatistics();
+  private final LongSummaryStatistics utilizationPct = new LongSummaryStatistics();
+  private final LongSummaryStatistics powerMilliwatts = new LongSummaryStatistics();
+  private final LongSummaryStatistics memoryUsedBytes = new LongSummaryStatistics();
+  private final LongSummaryStatistics temperatureCelsius = new LongSummaryStatistics();
+  private final LongSummaryStatistics smClockMhz = new LongSummaryStatistics();
+  private long samples;
+
+  GpuSummary(GpuSample first) {
+    this.first = first;
+  }
+
+  /** Samples with the same key are of the same GPU. */
+  static String keyOf(GpuSample sample) {
+    return sample.getUuid() + "/" + sample.getIndex() + "/" + sample.getName();
+  }
+
+  void add(GpuSample sample) {
+    samples++;
+    add(timesNs, sample.getTimeNs());
+    add(utilizationPct, sample.getGpuUtilizationPct());
+    add(powerMilliwatts, sample.getPowerMilliwatts());
+    add(memoryUsedBytes, sample.getMemoryUsedBytes());
+    add(temperatureCelsius, sample.getTemperatureCelsius());
+    add(smClockMhz, sample.getSmClockMhz());
+  }
+
+  private static void add(LongSummaryStatistics statistics, @Nullable Long value) {
+    if (value != null) {
+      statistics.accept(value);
+    }
+  }
+
+  /**
+   * The ranks that use this GPU, by UUID alone: CUDA's device numbers are not NVML's. Null when the
+   * UUIDs do not settle it.
+   */
+  public @Nullable List<Integer> ranks(List<Device> devices) {
+    String uuid = bare(first.getUuid());
+    if (uuid == null) {
+      return null;
+    }
+    List<Integer> ranks =
+        devices.stream()
+            .filter(device -> uuid.equals(bare(device.getUuid())))
+            .map(Device::getRank)
+            .distinct()
+            .toList();
+    boolean allKnown =
+        !devices.isEmpty() && devices.stream().allMatch(device -> bare(device.getUuid()) != null);
+    return ranks.isEmpty() && !allKnown ? null : ranks;
+  }
+
+  /** Nsight Systems leaves out the prefix. A UUID of zeros has been masked and names no GPU. */
+  private static @Nullable String bare(@Nullable String uuid) {
+    String bare = uuid == null ? "" : uuid.toLowerCase(Locale.ROOT).replaceFirst("^gpu-", "");
+    return bare.matches("[0-]*") ? null : bare;
+  }
+
+  public @Nullable String name() {
+    return first.getName();
+  }
+
+  public @Nullable String uuid() {
+    return first.getUuid();
+  }
+
+  public @Nullable Long index() {
+    return first.getIndex();
+  }
+
+  public long samples() {
+    return samples;
+  }
+
+  public @Nullable Long firstNs() {
+    return timesNs.getCount() == 0 ? null : timesNs.getMin();
+  }
+
+  public @Nullable Long lastNs() {
+    return highest(timesNs);
+  }
+
+  public @Nullable Double meanUtilizationPct() {
+    return mean(utilizationPct, 1);
+  }
+
+  public @Nullable Double meanPowerWatts() {
+    return mean(powerMilliwatts, 1000);
+  }
+
+  public @Nullable Double meanSmClockMhz() {
+    return mean(smClockMhz, 1);
+  }
+
+  public @Nullable Long mostMemoryUsedBytes() {
+    return highest(memoryUsedBytes);
+  }
+
+  public @Nullable Long highestTemperatureCelsius() {
+    return highest(temperatureCelsius);
+  }
+
+  private static @Nullable Double mean(LongSummaryStatistics statistics, int divisor) {
+    return statistics.getCount() == 0
+        ? null
+        : Math.round(100 * statistics.getAverage() / divisor) / 100.0;
+  }
+
+  private static @Nullable Long highest(LongSummaryStatistics statistics) {
+    return statistics.getCount() == 0 ? null : statistics.getMax();
+  }
+}

@@ -1,0 +1,89 @@
+package dev.stepline.connectors.storage;
+
+import dev.stepline.connectors.Cleanup;
+import dev.stepline.schemas.BadInputException;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.LinkOption;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.nio.file.StandardOpenOption;
+import java.util.List;
+import java.util.UUID;
+import org.apache.commons.io.FileUtils;
+
+/** A local folder. Files in it that are not being replaced are left alone. */
+final class FolderStorage implements Storage {
+  private final Path folder;
+
+  FolderStorage(Path folder) {
+    this.folder = folder;
+  }
+
+  @Override
+  public String location() {
+    return folder.toString();
+  }
+
+  @Override
+  public String uri() {
+    return folder.toAbsolutePath().normalize().toUri().toString().replaceFirst("/$", "");
+  }
+
+  @Override
+  public Storage child(String name) {
+    return new FolderStorage(folder.resolve(name));
+  }
+
+  @Override
+  public void requireWritable() {
+    Path nearest = folder.toAbsolutePath();
+    while (!Files.exists(nearest, LinkOption.NOFOLLOW_LINKS) && nearest.getParent() != null) {
+      nearest = nearest.getParent();
+    }
+    if (!Files.isDirectory(nearest)) {
+      throw new BadInputException(folder + ": " + nearest + " is not a folder");
+    } else if (!Files.isWritable(nearest)) {
+      throw new BadInputException(folder + ": no permission to write in " + nearest);
+    }
+  }
+
+  @Override
+  public boolean exists(String name) {
+    return Files.exists(folder.resolve(name));
+  }
+
+  @Override
+  public InputStream open(String name) throws IOException {
+    return Files.newInputStream(folder.resolve(name));
+  }
+
+  /** Everything is copied in under hidden names first, so a full disk costs no old file. */
+  @Override
+  public void replace(List<Path> files) {
+    String suffix = "." + UUID.randomUUID() + ".part";
+    List<Path> copies =
+        files.stream().map(file -> folder.resolve("." + file.getFileName() + suffix)).toList();
+    try (Cleanup cleanup = new Cleanup()) {
+      cleanup.onClose(() -> copies.forEach(copy -> FileUtils.deleteQuietly(copy.toFile())));
+      Files.createDirectories(folder);
+      for (int i = 0; i < files.size(); i++) {
+        Files.copy(files.get(i), copies.get(i));
+        try (FileChannel copy = FileChannel.open(copies.get(i), StandardOpenOption.WRITE)) {
+          copy.force(true);
+        }
+      }
+      Files.deleteIfExists(folder.resolve(files.get(files.size() - 1).getFileName()));
+      for (int i = 0; i < files.size(); i++) {
+        Files.move(
+            copies.get(i),
+            folder.resolve(files.get(i).getFileName()),
+            StandardCopyOption.ATOMIC_MOVE);
+      }
+    } catch (IOException e) {
+      throw BadInputException.of(folder, e);
+    }
+  }
+}

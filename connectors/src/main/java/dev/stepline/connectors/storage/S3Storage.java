@@ -1,0 +1,261 @@
+package dev.stepline.connectors.storage;
+
+import static java.util.Objects.requireNonNullElse;
+
+import dev.stepline.schemas.BadInputException;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Supplier;
+import org.apache.commons.io.FilenameUtils;
+import software.amazon.awssdk.core.checksums.RequestChecksumCalculation;
+import software.amazon.awssdk.core.checksums.ResponseChecksumValidation;
+import software.amazon.awssdk.core.exception.ApiCallTimeoutException;
+import software.amazon.awssdk.core.exception.SdkException;
+import software.amazon.awssdk.core.sync.RequestBody;
+import software.amazon.awssdk.http.urlconnection.UrlConnectionHttpClient;
+import software.amazon.awssdk.regions.Region;
+import software.amazon.awssdk.regions.providers.AwsProfileRegionProvider;
+import software.amazon.awssdk.regions.providers.AwsRegionProviderChain;
+import software.amazon.awssdk.regions.providers.DefaultAwsRegionProviderChain;
+import software.amazon.awssdk.regions.providers.SystemSettingsRegionProvider;
+import software.amazon.awssdk.services.s3.S3Client;
+import software.amazon.awssdk.services.s3.S3ClientBuilder;
+import software.amazon.awssdk.services.s3.model.CompletedPart;
+import software.amazon.awssdk.services.s3.model.NoSuchBucketException;
+import software.amazon.awssdk.services.s3.model.S3Exception;
+
+/** A prefix in a bucket of S3 or of a store that speaks its protocol. */
+final class S3Storage implements Storage {
+  static final String SCHEME = "s3://";
+
+  private static final long PART_BYTES = 16L << 20;
+  private static final int MOST_PARTS = 10_000;
+  private static final int ATTEMPTS = 5;
+  private static final int NOT_FOUND = 404;
+
+  /** The first request gets little time, so that a wrong address is reported within seconds. */
+  private static final Duration FIRST_CONTACT = Duration.ofSeconds(8);
+
+  private final S3Client client;
+  private final String bucket;
+  private final String prefix;
+  private boolean bucketSeen;
+
+  private S3Storage(S3Client client, String bucket, String prefix) {
+    this.client = client;
+    this.bucket = bucket;
+    this.prefix = prefix;
+  }
+
+  static Storage connect(String location, S3Options options) {
+    String[] parts = location.substring(SCHEME.length()).split("/", 2);
+    String prefix = parts.length == 1 ? "" : parts[1].replaceAll("^/+|/+$", "");
+    if (!parts[0].matches("[A-Za-z0-9][\\w.-]*")) {
+      throw new BadInputException(location + ": give s3://bucket/prefix");
+    }
+    try {
+      return new S3Storage(client(options), parts[0], prefix.isEmpty() ? "" : prefix + "/");
+    } catch (SdkException | IllegalArgumentException e) {
+      throw BadInputException.of(location, e);
+    }
+  }
+
+  private static S3Client client(S3Options options) {
+    boolean custom =
+        options.endpoint() != null
+            || System.getenv("AWS_ENDPOINT_URL_S3") != null
+            || System.getenv("AWS_ENDPOINT_URL") != null;
+    S3ClientBuilder builder =
+        S3Client.builder()
+            .httpClientBuilder(
+                UrlConnectionHttpClient.builder()
+                    .connectionTimeout(Duration.ofSeconds(3))
+                    .socketTimeout(Duration.ofSeconds(60)))
+            .region(options.region() != null ? Region.of(options.region()) : defaultRegion(custom))
+            .crossRegionAccessEnabled(!custom)
+            .forcePathStyle(requireNonNullElse(options.pathStyle(), custom))
+            // Some stores refuse checksum trailers and chunked bodies, or save their framing.
+            .requestChecksumCalculation(RequestChecksumCalculation.WHEN_REQUIRED)
+            .responseChecksumValidation(ResponseChecksumValidation.WHEN_REQUIRED)
+            .serviceConfiguration(s3 -> s3.chunkedEncodingEnabled(false))
+            .overrideConfiguration(
+                config -> config.retryStrategy(retry -> retry.maxAttempts(ATTEMPTS)));
+    return (options.endpoint() == null ? builder : builder.endpointOverride(options.endpoint()))
+        .build();
+  }
+
+  /** The machine's own AWS region says nothing about another store, so that is not asked for. */
+  private static Region defaultRegion(boolean customEndpoint) {
+    try {
+      return (customEndpoint
+              ? new AwsRegionProviderChain(
+                  new SystemSettingsRegionProvider(), new AwsProfileRegionProvider())
+              : new DefaultAwsRegionProviderChain())
+          .getRegion();
+    } catch (SdkException unset) {
+      return Region.US_EAST_1;
+    }
+  }
+
+  @Override
+  public String location() {
+    return (SCHEME + bucket + "/" + prefix).replaceFirst("/$", "");
+  }
+
+  @Override
+  public String uri() {
+    return location();
+  }
+
+  @Override
+  public Storage child(String name) {
+    return new S3Storage(client, bucket, prefix + name + "/");
+  }
+
+  @Override
+  public void requireWritable() {
+    requireBucket();
+  }
+
+  /** A listing, unlike a HEAD request, says why it failed. */
+  private void requireBucket() {
+    if (!bucketSeen) {
+      call(
+          () ->
+              client.listObjectsV2(
+                  request ->
+                      request
+                          .bucket(bucket)
+                          .prefix(prefix)
+                          .maxKeys(1)
+                          .overrideConfiguration(config -> config.apiCallTimeout(FIRST_CONTACT))));
+      bucketSeen = true;
+    }
+  }
+
+  @Override
+  public boolean exists(String name) {
+    requireBucket();
+    try {
+      client.headObject(request -> request.bucket(bucket).key(prefix + name));
+      return true;
+    } catch (SdkException e) {
+      if (e instanceof S3Exception refusal && refusal.statusCode() == NOT_FOUND) {
+        return false;
+      }
+      throw failure(e);
+    }
+  }
+
+  @Override
+  public InputStream open(String name) {
+    return call(() -> client.getObject(request -> request.bucket(bucket).key(prefix + name)));
+  }
+
+  @Override
+  public void replace(List<Path> files) {
+    String marker = files.get(files.size() - 1).getFileName().toString();
+    if (exists(marker)) {
+      call(() -> client.deleteObject(request -> request.bucket(bucket).key(prefix + marker)));
+    }
+    for (Path file : files) {
+      String key = prefix + file.getFileName();
+      if (file.toFile().length() > PART_BYTES) {
+        putInParts(key, file);
+      } else {
+        call(
+            () ->
+                client.putObject(
+                    request -> request.bucket(bucket).key(key).contentType(contentType(key)),
+                    RequestBody.fromFile(file)));
+      }
+    }
+  }
+
+  private void putInParts(String key, Path file) {
+    String uploadId =
+        call(() ->
+                client.createMultipartUpload(
+                    request -> request.bucket(bucket).key(key).contentType(contentType(key))))
+            .uploadId();
+    long sizeBytes = file.toFile().length();
+    int partBytes = Math.toIntExact(Math.max(PART_BYTES, sizeBytes / MOST_PARTS + 1));
+    List<CompletedPart> parts = new ArrayList<>();
+    try (InputStream content = Files.newInputStream(file)) {
+      for (long sent = 0; sent < sizeBytes; sent += partBytes) {
+        int number = parts.size() + 1;
+        String tag =
+            client
+                .uploadPart(
+                    request ->
+                        request.bucket(bucket).key(key).uploadId(uploadId).partNumber(number),
+                    RequestBody.fromBytes(content.readNBytes(partBytes)))
+                .eTag();
+        parts.add(CompletedPart.builder().partNumber(number).eTag(tag).build());
+      }
+      client.completeMultipartUpload(
+          request ->
+              request
+                  .bucket(bucket)
+                  .key(key)
+                  .uploadId(uploadId)
+                  .multipartUpload(all -> all.parts(parts)));
+    } catch (IOException | SdkException e) {
+      BadInputException failure = failure(e);
+      try {
+        client.abortMultipartUpload(request -> request.bucket(bucket).key(key).uploadId(uploadId));
+      } catch (SdkException alsoFailed) {
+        failure.addSuppressed(alsoFailed);
+      }
+      throw failure;
+    }
+  }
+
+  private static String contentType(String key) {
+    return switch (FilenameUtils.getExtension(key)) {
+      case "html" -> "text/html; charset=utf-8";
+      case "json" -> "application/json";
+      default -> "application/octet-stream";
+    };
+  }
+
+  private <T> T call(Supplier<T> request) {
+    try {
+      return request.get();
+    } catch (SdkException | UncheckedIOException e) {
+      throw failure(e);
+    }
+  }
+
+  private BadInputException failure(Exception e) {
+    String cause;
+    if (e instanceof NoSuchBucketException) {
+      cause = "the bucket " + bucket + " does not exist";
+    } else if (e instanceof S3Exception refusal) {
+      cause =
+          "the store answered "
+              + refusal.statusCode()
+              + " "
+              + requireNonNullElse(refusal.awsErrorDetails().errorCode(), "with no reason");
+    } else if (String.valueOf(e.getMessage()).startsWith("Unable to load credentials")) {
+      cause =
+          "no AWS credentials found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE";
+    } else if (e instanceof ApiCallTimeoutException) {
+      cause = "the S3 endpoint did not answer in " + FIRST_CONTACT.toSeconds() + " s";
+    } else {
+      cause = "the S3 request failed: " + BadInputException.describe(e);
+    }
+    return new BadInputException(location() + ": " + cause, e);
+  }
+
+  @Override
+  public void close() {
+    client.close();
+  }
+}

@@ -1,0 +1,52 @@
+package dev.stepline.connectors.storage;
+
+import dev.stepline.schemas.BadInputException;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Path;
+import java.util.List;
+
+/** A folder, local or on S3. Failures are {@link BadInputException}s that name it. */
+public interface Storage extends AutoCloseable {
+  /** A folder, or {@code s3://bucket/prefix}. */
+  static Storage at(String location, S3Options s3) {
+    if (isS3(location)) {
+      return S3Storage.connect(location, s3);
+    } else if (location.isBlank() || location.matches("(?s)\\w\\w+://.*")) {
+      throw new BadInputException("'" + location + "': give a folder or s3://bucket/prefix");
+    }
+    return new FolderStorage(Path.of(location));
+  }
+
+  static boolean isS3(String location) {
+    return location.regionMatches(true, 0, S3Storage.SCHEME, 0, S3Storage.SCHEME.length());
+  }
+
+  /** As the user would write it. */
+  String location();
+
+  String uri();
+
+  default String locationOf(String name) {
+    return location() + "/" + name;
+  }
+
+  /** A folder inside this one. It shares this one's connection, so close only this one. */
+  Storage child(String name);
+
+  /** Fails as far as can be told without writing. */
+  void requireWritable();
+
+  boolean exists(String name);
+
+  InputStream open(String name) throws IOException;
+
+  /**
+   * Stores these files under their names. The last marks the set as complete: an old one is removed
+   * before any file is replaced, and the new one is stored after all the others.
+   */
+  void replace(List<Path> files);
+
+  @Override
+  default void close() {}
+}

@@ -1,0 +1,19 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>dev.stepline</groupId>
+    <artifactId>stepline-parent</artifactId>
+    <version>0.1.0</version>
+  </parent>
+  <artifactId>stepline-producers</artifactId>
+  <description>Turns files and the simulator into events.</description>
+
+  <dependencies>
+    <dependency><groupId>dev.stepline</groupId><artifactId>stepline-schemas</artifactId><version>${project.version}</version></dependency>
+    <dependency><groupId>commons-io</groupId><artifactId>commons-io</artifactId></dependency>
+    <dependency><groupId>org.apache.commons</groupId><artifactId>commons-csv</artifactId><version>1.14.1</version></dependency>
+    <dependency><groupId>org.xerial</groupId><artifactId>sqlite-jdbc</artifactId><version>3.54.1.0</version></dependency>
+    <dependency><groupId>it.unimi.dsi</groupId><artifactId>fastutil-core</artifactId><version>8.5.18</version></dependency>
+  </dependencies>
+</project>

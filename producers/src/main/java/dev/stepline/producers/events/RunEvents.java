@@ -1,0 +1,109 @@
+package dev.stepline.producers.events;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.stepline.producers.spool.Sequence;
+import dev.stepline.schemas.Digests;
+import dev.stepline.schemas.EventCodec;
+import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.avro.BaselineStep;
+import dev.stepline.schemas.avro.GpuSample;
+import dev.stepline.schemas.avro.RunRecord;
+import dev.stepline.schemas.avro.RunSettings;
+import dev.stepline.schemas.avro.StepMark;
+import dev.stepline.schemas.avro.StreamKind;
+import dev.stepline.schemas.avro.WorkColumns;
+import java.security.MessageDigest;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.PriorityQueue;
+import java.util.Queue;
+import java.util.function.Consumer;
+import org.apache.avro.specific.SpecificRecord;
+
+/** All the events of one finite run, ready to be published or analysed in memory. */
+public final class RunEvents {
+  private static final int ID_BYTES = 8;
+
+  private final RunRecord.Builder record;
+  private final List<BatchStream<?>> streams = new ArrayList<>();
+
+  /** The record's id and streams are filled in here, and its name if it has none. */
+  public RunEvents(RunRecord.Builder record) {
+    this.record = record;
+  }
+
+  public void addSteps(int rank, Sequence<StepMark> steps) {
+    streams.add(BatchStream.ofSteps(rank, steps));
+  }
+
+  public void addWork(int rank, Sequence<WorkColumns> work) {
+    streams.add(BatchStream.ofWork(rank, work));
+  }
+
+  public void addSamples(int source, Sequence<GpuSample> samples) {
+    streams.add(BatchStream.ofSamples(source, samples));
+  }
+
+  public void addBaseline(int rank, Sequence<BaselineStep> baseline) {
+    streams.add(BatchStream.ofBaseline(rank, baseline));
+  }
+
+  /** Over all ranks. */
+  public long stepCount() {
+    return streams.stream()
+        .filter(stream -> stream.id().getKind() == StreamKind.STEPS)
+        .mapToLong(BatchStream::rows)
+        .sum();
+  }
+
+  /** For changes to the name, settings, sources and notices. */
+  public RunRecord.Builder details() {
+    return record;
+  }
+
+  /** The run's record. Its id comes from the events, so the same input always has the same id. */
+  public RunRecord record() {
+    MessageDigest content = Digests.sha256();
+    content.update(EventCodec.of(RunSettings.class).encode(record.getSettings()));
+    for (BatchStream<?> stream : streams) {
+      content.update((stream.id().getKind() + "/" + stream.id().getIndex()).getBytes(UTF_8));
+      content.update(stream.digest());
+    }
+    String id =
+        (record.getSimulated() ? "simulated-" : "run-")
+            + HexFormat.of().formatHex(content.digest(), 0, ID_BYTES);
+    return RunRecord.newBuilder(record)
+        .setRunId(id)
+        .setName(record.hasName() ? record.getName() : id)
+        .setStreams(streams.stream().map(BatchStream::id).toList())
+        .build();
+  }
+
+  /** Gives the record, then the batches roughly in time order, so that little has to wait. */
+  public void forEach(Progress progress, String label, Consumer<SpecificRecord> taker) {
+    RunRecord run = record();
+    taker.accept(run);
+    Queue<BatchStream<?>.Reader> readers =
+        new PriorityQueue<>(
+            Comparator.<BatchStream<?>.Reader>comparingLong(reader -> reader.watermarkNs())
+                .thenComparingLong(reader -> reader.rowsRead()));
+    streams.forEach(stream -> readers.add(stream.reader(run.getRunId())));
+    long done = 0;
+    try (Progress.Task task =
+        progress.start(label, streams.stream().mapToLong(BatchStream::rows).sum())) {
+      while (!readers.isEmpty()) {
+        BatchStream<?>.Reader reader = readers.remove();
+        done -= reader.rowsRead();
+        taker.accept(reader.next());
+        done += reader.rowsRead();
+        task.reach(done);
+        if (!reader.isFinished()) {
+          readers.add(reader);
+        }
+      }
+    }
+  }
+}

@@ -1,0 +1,176 @@
+package dev.stepline.producers.files;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.stepline.producers.events.RunEvents;
+import dev.stepline.producers.input.FileContents;
+import dev.stepline.producers.input.ImportOptions;
+import dev.stepline.producers.input.Worker;
+import dev.stepline.producers.spool.Sequence;
+import dev.stepline.producers.spool.Spool;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Counter;
+import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.Text;
+import dev.stepline.schemas.avro.CorrectionMode;
+import dev.stepline.schemas.avro.Device;
+import dev.stepline.schemas.avro.InputSource;
+import dev.stepline.schemas.avro.RangeCount;
+import dev.stepline.schemas.avro.RunRecord;
+import dev.stepline.schemas.avro.RunSettings;
+import dev.stepline.schemas.avro.StepMark;
+import dev.stepline.schemas.avro.WorkColumns;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Iterator;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
+
+/** Turns files, or folders of them, into the events of one run. */
+public final class FileImport {
+  private static final int MOST_CANDIDATES = 10;
+  private static final int MOST_NOTICES = 100;
+
+  private final Spool spool;
+  private final RunRecord.Builder record = RunRecord.newBuilder();
+  private final RunEvents events = new RunEvents(record);
+  private final Set<String> notices = new LinkedHashSet<>();
+  private final List<Device> devices = new ArrayList<>();
+
+  private FileImport(Spool spool) {
+    this.spool = spool;
+  }
+
+  /** The events can be read for as long as the spool is open. */
+  public static RunEvents read(
+      List<Path> paths, ImportOptions options, Spool spool, Progress progress) {
+    FileImport run = new FileImport(spool);
+    InputFiles input = new InputFiles(paths, options, spool, progress);
+    RankAssigner.assign(input.files(), run.notices::add).forEach(run::addRank);
+    run.describe(input, options);
+    return run.events;
+  }
+
+  private void addRank(int rank, List<RankAssigner.Part> parts) {
+    List<Worker> workers = parts.stream().map(RankAssigner.Part::worker).toList();
+    Worker first = workers.get(0);
+    events.addSteps(rank, workers.size() == 1 ? first.steps() : joinSteps(workers));
+    Sequence<WorkColumns> work = first.work();
+    if (work != null) {
+      events.addWork(rank, workers.size() == 1 ? work : joinWork(workers));
+    }
+    workers.stream()
+        .flatMap(worker -> worker.devices().stream())
+        .distinct()
+        .forEach(device -> devices.add(Device.newBuilder(device).setRank(rank).build()));
+  }
+
+  private Sequence<StepMark> joinSteps(List<Worker> workers) {
+    Sequence<StepMark> all = spool.sequence(StepMark.class);
+    for (int i = 0; i < workers.size(); i++) {
+      Worker worker = workers.get(i);
+      for (Iterator<StepMark> steps = worker.steps().iterator(); steps.hasNext(); ) {
+        StepMark step = steps.next();
+        if (worker.fromTrace()) {
+          step.setStep(all.size());
+          step.setCaptureEndNs(
+              steps.hasNext() || i + 1 == workers.size()
+                  ? null
+                  : Long.valueOf(workers.get(i + 1).first()));
+        }
+        all.add(step);
+      }
+    }
+    return all;
+  }
+
+  private Sequence<WorkColumns> joinWork(List<Worker> workers) {
+    Sequence<WorkColumns> all = spool.sequence(WorkColumns.class);
+    workers.forEach(worker -> requireNonNull(worker.work()).forEach(all::add));
+    return all;
+  }
+
+  private void describe(InputFiles input, ImportOptions options) {
+    List<ReadFile> files = input.files();
+    Map<String, Long> counters = new TreeMap<>();
+    Counter.SKIPPED_FILES.add(counters, input.skipped().size());
+    input.skipped().forEach(skipped -> notices.add("Skipped " + skipped + "."));
+    int sampleSources = 0;
+    for (ReadFile file : files) {
+      FileContents contents = file.contents();
+      contents.counters().forEach((name, count) -> counters.merge(name, count, Long::sum));
+      notices.addAll(contents.notices());
+      if (file.isTrace() && !file.hasGpuWork()) {
+        notices.add(
+            file.name()
+                + " has no GPU activity. Was the CUDA activity off, or another profiler attached?");
+      }
+      if (contents.samples().size() > 0) {
+        events.addSamples(sampleSources++, contents.samples());
+      }
+    }
+    boolean matched = files.stream().anyMatch(file -> file.contents().hasUnprofiledSteps());
+    record
+        .setStepRangeCandidates(stepRangeCandidates(files, options))
+        .setSettings(
+            RunSettings.newBuilder()
+                .setMode(matched ? CorrectionMode.MATCHED : CorrectionMode.NONE)
+                .build())
+        .setDevices(devices)
+        .setSources(
+            new ArrayList<>(
+                files.stream()
+                    .map(file -> new InputSource(file.name(), file.format(), false))
+                    .toList()))
+        .setCounters(counters)
+        .setNotices(new ArrayList<>(notices.stream().limit(MOST_NOTICES).toList()));
+  }
+
+  /** The most repeated ranges, when there are traces but no steps. */
+  private List<RangeCount> stepRangeCandidates(List<ReadFile> files, ImportOptions options) {
+    List<ReadFile> traces = files.stream().filter(ReadFile::isTrace).toList();
+    boolean hasSteps =
+        traces.stream()
+            .flatMap(file -> file.contents().workers().stream())
+            .anyMatch(worker -> worker.steps().size() > 0);
+    if (hasSteps || traces.isEmpty()) {
+      return List.of();
+    }
+    Map<String, Long> counts = new TreeMap<>();
+    traces.forEach(
+        file ->
+            file.contents()
+                .rangeCounts()
+                .forEach((name, count) -> counts.merge(name, count, Long::sum)));
+    List<RangeCount> candidates =
+        counts.entrySet().stream()
+            .sorted(Map.Entry.<String, Long>comparingByValue().reversed())
+            .limit(MOST_CANDIDATES)
+            .map(entry -> new RangeCount(entry.getKey(), entry.getValue()))
+            .toList();
+    if (options.stepRange() != null) {
+      String listed =
+          candidates.stream()
+              .map(range -> "'" + Text.shorten(range.getName(), 60) + "'")
+              .collect(Collectors.joining(", "));
+      throw new BadInputException(
+          traces.get(0).path()
+              + ": no host range matches --step-range '"
+              + options.stepRange()
+              + "'; "
+              + (candidates.isEmpty()
+                  ? "it has no annotations"
+                  : "the most repeated are " + listed));
+    }
+    notices.add(
+        "No step annotations were found, so all GPU work is unattributed. "
+            + (candidates.isEmpty()
+                ? "Mark each step with an NVTX range or record_function named vllm_step_N."
+                : "Name the range that marks a step with --step-range REGEX."));
+    return candidates;
+  }
+}

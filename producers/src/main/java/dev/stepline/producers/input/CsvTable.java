@@ -1,0 +1,104 @@
+package dev.stepline.producers.input;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.stepline.schemas.BadInputException;
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.io.UncheckedIOException;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.Predicate;
+import org.apache.commons.csv.CSVFormat;
+import org.apache.commons.csv.CSVParser;
+import org.apache.commons.csv.CSVRecord;
+import org.jspecify.annotations.Nullable;
+
+/** A CSV file as people save it: any usual delimiter, title rows, empty rows, any letter case. */
+public final class CsvTable {
+  private static final List<Character> DELIMITERS = List.of(',', ';', '\t', '|');
+  private static final int MOST_TITLE_LINES = 30;
+
+  private final char delimiter;
+  private final int firstLine;
+  private final List<String> firstRow;
+
+  /** Takes one row that is not empty. */
+  public interface RowReader {
+    void read(List<String> cells, long line, boolean isLast);
+  }
+
+  private CsvTable(char delimiter, int firstLine, List<String> firstRow) {
+    this.delimiter = delimiter;
+    this.firstLine = firstLine;
+    this.firstRow = firstRow;
+  }
+
+  /** The table that begins at the first row that passes the test; null when none does. */
+  public static @Nullable CsvTable find(InputFile file, Predicate<List<String>> isFirstRow) {
+    List<String> lines = file.head().lines().limit(MOST_TITLE_LINES).toList();
+    for (int line = 0; line < lines.size(); line++) {
+      for (char delimiter : DELIMITERS) {
+        List<String> cells = split(lines.get(line), delimiter);
+        if (cells.size() > 1 && isFirstRow.test(cells)) {
+          return new CsvTable(delimiter, line, cells);
+        }
+      }
+    }
+    return null;
+  }
+
+  public List<String> firstRow() {
+    return firstRow;
+  }
+
+  /** Reads the first row too. A fault in a row is reported with its line. */
+  public void forEachRow(InputFile file, RowReader reader) throws IOException {
+    try (BufferedReader text = new BufferedReader(new InputStreamReader(file.open(), UTF_8))) {
+      for (int line = 0; line < firstLine; line++) {
+        text.readLine();
+      }
+      CSVParser parser = format(delimiter).parse(text);
+      List<String> held = List.of();
+      long heldLine = 0;
+      for (CSVRecord row : parser) {
+        List<String> cells = Arrays.asList(row.values());
+        if (!cells.stream().allMatch(String::isEmpty)) {
+          hand(reader, held, heldLine, false);
+          held = cells;
+          heldLine = firstLine + parser.getCurrentLineNumber();
+        }
+      }
+      hand(reader, held, heldLine, true);
+    }
+  }
+
+  private static void hand(RowReader reader, List<String> cells, long line, boolean isLast) {
+    try {
+      if (!cells.isEmpty()) {
+        reader.read(cells, line, isLast);
+      }
+    } catch (BadInputException e) {
+      throw BadInputException.of("line " + line, e);
+    }
+  }
+
+  private static List<String> split(String line, char delimiter) {
+    try (CSVParser parser = CSVParser.parse(line, format(delimiter))) {
+      return parser.stream().findFirst().map(CSVRecord::toList).orElse(List.of());
+    } catch (IOException | UncheckedIOException notCsv) {
+      return List.of();
+    }
+  }
+
+  private static CSVFormat format(char delimiter) {
+    return CSVFormat.DEFAULT
+        .builder()
+        .setDelimiter(delimiter)
+        .setIgnoreSurroundingSpaces(delimiter != '\t')
+        .setTrim(true)
+        .setTrailingData(true)
+        .get();
+  }
+}

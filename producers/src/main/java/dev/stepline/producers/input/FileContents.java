@@ -1,0 +1,73 @@
+package dev.stepline.producers.input;
+
+import dev.stepline.producers.spool.Sequence;
+import dev.stepline.producers.spool.Spool;
+import dev.stepline.schemas.Counter;
+import dev.stepline.schemas.avro.GpuSample;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+
+/** What a reader found in one file, and what it needs while reading. */
+public final class FileContents {
+  private final ImportOptions options;
+  private final Spool spool;
+  private final List<Worker> workers = new ArrayList<>();
+  private final Map<String, Long> counters = new TreeMap<>();
+  private final Set<String> notices = new LinkedHashSet<>();
+  private final Map<String, Long> rangeCounts = new HashMap<>();
+  private final Sequence<GpuSample> samples;
+  private boolean hasUnprofiledSteps;
+
+  public FileContents(ImportOptions options, Spool spool) {
+    this.options = options;
+    this.spool = spool;
+    this.samples = spool.sequence(GpuSample.class);
+  }
+
+  public ImportOptions options() {
+    return options;
+  }
+
+  public Spool spool() {
+    return spool;
+  }
+
+  public List<Worker> workers() {
+    return workers;
+  }
+
+  public Sequence<GpuSample> samples() {
+    return samples;
+  }
+
+  public void count(Counter counter, long amount) {
+    counter.add(counters, amount);
+  }
+
+  public Map<String, Long> counters() {
+    return counters;
+  }
+
+  /** Whole sentences for the user. */
+  public Set<String> notices() {
+    return notices;
+  }
+
+  /** How often each host range occurs in the processes that have no steps. */
+  public Map<String, Long> rangeCounts() {
+    return rangeCounts;
+  }
+
+  public void noteUnprofiledStep() {
+    hasUnprofiledSteps = true;
+  }
+
+  public boolean hasUnprofiledSteps() {
+    return hasUnprofiledSteps;
+  }
+}

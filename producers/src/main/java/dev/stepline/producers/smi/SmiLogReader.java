@@ -1,0 +1,102 @@
+package dev.stepline.producers.smi;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.stepline.producers.input.CsvTable;
+import dev.stepline.producers.input.FileContents;
+import dev.stepline.producers.input.FormatReader;
+import dev.stepline.producers.input.InputFile;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Counter;
+import dev.stepline.schemas.avro.GpuSample;
+import java.io.IOException;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Reads the CSV of {@code nvidia-smi --query-gpu} as NVML samples. Its clock is the host's local
+ * time, in a zone that the log does not name.
+ */
+public final class SmiLogReader implements FormatReader {
+  private static final Pattern VALUE_WITH_UNIT = Pattern.compile("[\\d.]+ (%|W|MiB|MHz)");
+
+  private final List<String> givenColumns;
+
+  /** The columns are those of a log with no header; empty when the user gave none. */
+  public SmiLogReader(List<String> givenColumns) {
+    this.givenColumns = givenColumns;
+  }
+
+  @Override
+  public String format() {
+    return "nvidia-smi";
+  }
+
+  @Override
+  public boolean recognises(InputFile file) {
+    return find(file) != null;
+  }
+
+  private @Nullable CsvTable find(InputFile file) {
+    CsvTable table = CsvTable.find(file, SmiLogReader::isHeader);
+    return table != null ? table : CsvTable.find(file, this::isSample);
+  }
+
+  private static boolean isHeader(List<String> row) {
+    return SmiColumn.positionsIn(row).keySet().stream().anyMatch(SmiColumn::isMeasurement);
+  }
+
+  private boolean isSample(List<String> row) {
+    return row.size() == givenColumns.size()
+        || row.stream()
+            .anyMatch(
+                cell ->
+                    VALUE_WITH_UNIT.matcher(cell).matches()
+                        || (SmiTimes.isTime(cell) && cell.contains("/")));
+  }
+
+  @Override
+  public void read(InputFile file, FileContents into) throws IOException {
+    CsvTable table = requireNonNull(find(file));
+    boolean hasHeader = isHeader(table.firstRow());
+    List<String> header = hasHeader ? table.firstRow() : givenColumns;
+    if (!hasHeader && (header.size() != table.firstRow().size() || !isHeader(header))) {
+      throw new BadInputException(
+          "an nvidia-smi log with no header; name its "
+              + table.firstRow().size()
+              + " columns as they were"
+              + " given to --query-gpu, such as --smi-columns timestamp,utilization.gpu,power.draw");
+    }
+    Map<SmiColumn, Integer> positions = SmiColumn.positionsIn(header);
+    table.forEachRow(
+        file,
+        (cells, line, isLast) -> {
+          if (cells.equals(header)) {
+            return;
+          } else if (cells.size() < header.size()) {
+            // A log usually ends by being killed, and nvidia-smi prints its errors among the rows.
+            into.count(Counter.MALFORMED_SAMPLE_ROWS, 1);
+            return;
+          } else if (cells.stream().skip(header.size()).anyMatch(cell -> !cell.isEmpty())) {
+            throw new BadInputException(
+                "it has " + cells.size() + " cells but the header has " + header.size());
+          }
+          GpuSample sample = new GpuSample();
+          try {
+            positions.forEach(
+                (column, at) -> column.read(cells.get(at), sample, into.options().smiZone()));
+            into.samples().add(sample);
+          } catch (BadInputException e) {
+            if (!isLast || into.samples().size() == 0) {
+              throw e;
+            }
+            into.count(Counter.MALFORMED_SAMPLE_ROWS, 1);
+          }
+        });
+    if (into.samples().size() == 0) {
+      throw new BadInputException("the nvidia-smi log has no whole samples");
+    }
+  }
+}

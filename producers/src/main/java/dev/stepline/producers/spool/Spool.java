@@ -1,0 +1,71 @@
+package dev.stepline.producers.spool;
+
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.EventCodec;
+import java.io.EOFException;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.StandardOpenOption;
+import org.apache.avro.specific.SpecificRecord;
+import org.apache.commons.io.IOUtils;
+
+/**
+ * One temporary file of pages, which keeps an import's size off the heap. On Unix it has no name,
+ * so nothing is left behind however the process ends.
+ */
+public final class Spool implements AutoCloseable {
+  private final FileChannel file;
+  private long sizeBytes;
+
+  record Page(long offset, int bytes) {}
+
+  public Spool() {
+    try {
+      file =
+          FileChannel.open(
+              Files.createTempFile("stepline-", ".spool"),
+              StandardOpenOption.READ,
+              StandardOpenOption.WRITE,
+              StandardOpenOption.DELETE_ON_CLOSE);
+    } catch (IOException e) {
+      throw BadInputException.ofTemporaryFolder(e);
+    }
+  }
+
+  public <T extends SpecificRecord> Sequence<T> sequence(Class<T> type) {
+    return new Sequence<>(this, EventCodec.of(type));
+  }
+
+  Page write(ByteBuffer bytes) {
+    Page page = new Page(sizeBytes, bytes.remaining());
+    try {
+      while (bytes.hasRemaining()) {
+        sizeBytes += file.write(bytes, sizeBytes);
+      }
+    } catch (IOException e) {
+      throw BadInputException.ofTemporaryFolder(e);
+    }
+    return page;
+  }
+
+  ByteBuffer read(Page page) {
+    ByteBuffer bytes = ByteBuffer.allocate(page.bytes());
+    try {
+      while (bytes.hasRemaining()) {
+        if (file.read(bytes, page.offset() + bytes.position()) < 0) {
+          throw new EOFException();
+        }
+      }
+    } catch (IOException e) {
+      throw BadInputException.ofTemporaryFolder(e);
+    }
+    return bytes.flip();
+  }
+
+  @Override
+  public void close() {
+    IOUtils.closeQuietly(file);
+  }
+}

@@ -1,0 +1,128 @@
+package dev.stepline.schemas;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import org.apache.avro.Schema;
+import org.apache.avro.SchemaNormalization;
+import org.apache.avro.io.BinaryDecoder;
+import org.apache.avro.io.DatumReader;
+import org.apache.avro.io.DecoderFactory;
+import org.apache.avro.message.BinaryMessageEncoder;
+import org.apache.avro.specific.SpecificData;
+import org.apache.avro.specific.SpecificDatumReader;
+import org.apache.avro.specific.SpecificRecord;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Avro single-object encoding of one record type. Reads every version of it listed in {@link
+ * SchemaHistory}, and any other whose schema the caller supplies.
+ */
+public final class EventCodec<T extends SpecificRecord> {
+  private static final int HEADER_BYTES = 10;
+  private static final int MOST_KNOWN_VERSIONS = 256;
+  private static final Map<Class<?>, EventCodec<?>> CODECS = new ConcurrentHashMap<>();
+
+  private final Class<T> type;
+  private final SpecificData model;
+  private final Schema schema;
+  private final BinaryMessageEncoder<T> encoder;
+  private final byte[] canonicalSchema;
+  private final Map<Long, DatumReader<T>> readersByFingerprint = new ConcurrentHashMap<>();
+
+  private EventCodec(Class<T> type) {
+    AvroTrust.ensure();
+    this.type = type;
+    this.model = SpecificData.getForClass(type);
+    this.schema = model.getSchema(type);
+    this.encoder = new BinaryMessageEncoder<>(model, schema);
+    this.canonicalSchema = SchemaNormalization.toParsingForm(schema).getBytes(UTF_8);
+    readersByFingerprint.put(SchemaNormalization.parsingFingerprint64(schema), readerOf(schema));
+  }
+
+  @SuppressWarnings("unchecked") // The map holds each class's own codec.
+  public static <T extends SpecificRecord> EventCodec<T> of(Class<T> type) {
+    return (EventCodec<T>) CODECS.computeIfAbsent(type, unused -> new EventCodec<>(type));
+  }
+
+  public Class<T> type() {
+    return type;
+  }
+
+  public Schema schema() {
+    return schema;
+  }
+
+  /** The writer's schema in Avro's canonical form. */
+  public byte[] canonicalSchema() {
+    return canonicalSchema.clone();
+  }
+
+  public byte[] encode(SpecificRecord event) {
+    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    try {
+      encoder.encode(type.cast(event), bytes);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    return bytes.toByteArray();
+  }
+
+  public T decode(byte[] bytes) {
+    return decode(bytes, null);
+  }
+
+  /**
+   * Decodes one record, or throws {@link BadInputException}.
+   *
+   * @param writerSchema used when the record's fingerprint is not known here
+   */
+  public T decode(byte[] bytes, byte @Nullable [] writerSchema) {
+    if (bytes.length < HEADER_BYTES || bytes[0] != (byte) 0xC3 || bytes[1] != 1) {
+      throw new BadInputException("not Avro single-object encoding");
+    }
+    long fingerprint = ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN).getLong(2);
+    try {
+      BinaryDecoder body =
+          DecoderFactory.get()
+              .binaryDecoder(bytes, HEADER_BYTES, bytes.length - HEADER_BYTES, null);
+      return readerFor(fingerprint, writerSchema).read(null, body);
+    } catch (IOException | RuntimeException e) {
+      throw BadInputException.of("not a readable " + schema.getName(), e);
+    }
+  }
+
+  private DatumReader<T> readerFor(long fingerprint, byte @Nullable [] writerSchema) {
+    DatumReader<T> reader = readersByFingerprint.get(fingerprint);
+    if (reader != null) {
+      return reader;
+    }
+    List<Schema> candidates = new ArrayList<>(SchemaHistory.versionsOf(type));
+    if (writerSchema != null) {
+      candidates.add(new Schema.Parser().parse(new String(writerSchema, UTF_8)));
+    }
+    for (Schema candidate : candidates) {
+      if (candidate.getFullName().equals(schema.getFullName())
+          && SchemaNormalization.parsingFingerprint64(candidate) == fingerprint) {
+        reader = readerOf(candidate);
+        if (readersByFingerprint.size() < MOST_KNOWN_VERSIONS) {
+          readersByFingerprint.put(fingerprint, reader);
+        }
+        return reader;
+      }
+    }
+    throw new BadInputException("unknown schema fingerprint " + Long.toHexString(fingerprint));
+  }
+
+  private DatumReader<T> readerOf(Schema writer) {
+    return new SpecificDatumReader<>(writer, schema, model);
+  }
+}

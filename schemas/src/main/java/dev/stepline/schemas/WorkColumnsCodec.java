@@ -1,0 +1,227 @@
+package dev.stepline.schemas;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.stepline.schemas.avro.WorkColumns;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.function.Consumer;
+import org.apache.avro.Schema;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The layout of {@link WorkColumns}. "Previous" is 0 for the first row.
+ *
+ * <pre>
+ * flags         bits 0-3 the kind's code, 4 no launch record, 5 first of its launch, 6 untimed
+ * launchNs      less the previous row's
+ * startNs       less the previous row's end
+ * name, geometry, operator, inputDims
+ *               1 + the index in the dictionary; 0 for none
+ * launchCostNs, durationNs, device, stream, sizeBytes
+ *               the value
+ * </pre>
+ */
+public final class WorkColumnsCodec {
+  public static final int MOST_ROWS = 4096;
+
+  /** At three bytes a character, a full dictionary and full columns stay under 512 KB. */
+  private static final int DICTIONARY_CHARS = 64 * 1024;
+
+  private static final int KIND_BITS = 0xF;
+  private static final int NO_LAUNCH = 1 << 4;
+  private static final int FIRST_OF_LAUNCH = 1 << 5;
+  private static final int UNTIMED = 1 << 6;
+
+  private WorkColumnsCodec() {}
+
+  /** Builds one batch. */
+  public static final class Encoder {
+    private final Map<String, Integer> references = new LinkedHashMap<>();
+    private final LongColumn.Writer flags = new LongColumn.Writer();
+    private final LongColumn.Writer name = new LongColumn.Writer();
+    private final LongColumn.Writer launch = new LongColumn.Writer();
+    private final LongColumn.Writer launchCost = new LongColumn.Writer();
+    private final LongColumn.Writer start = new LongColumn.Writer();
+    private final LongColumn.Writer duration = new LongColumn.Writer();
+    private final LongColumn.Writer device = new LongColumn.Writer();
+    private final LongColumn.Writer stream = new LongColumn.Writer();
+    private final LongColumn.Writer geometry = new LongColumn.Writer();
+    private final LongColumn.Writer size = new LongColumn.Writer();
+    private final LongColumn.Writer operator = new LongColumn.Writer();
+    private final LongColumn.Writer inputDims = new LongColumn.Writer();
+    private int rows;
+    private int dictionaryChars;
+    private long previousLaunchNs;
+    private long previousEndNs;
+
+    public void add(GpuOp op) {
+      flags.add(
+          op.kind().code()
+              | (op.launched() ? 0 : NO_LAUNCH)
+              | (op.firstOfLaunch() ? FIRST_OF_LAUNCH : 0)
+              | (op.timed() ? 0 : UNTIMED));
+      name.add(reference(op.name()));
+      launch.add(op.launchNs() - previousLaunchNs);
+      launchCost.add(op.launchCostNs());
+      start.add(op.startNs() - previousEndNs);
+      duration.add(op.durationNs());
+      device.add(op.device());
+      stream.add(op.stream());
+      geometry.add(reference(op.geometry()));
+      size.add(op.sizeBytes());
+      operator.add(reference(op.operator()));
+      inputDims.add(reference(op.inputDims()));
+      previousLaunchNs = op.launchNs();
+      previousEndNs = op.endNs();
+      rows++;
+    }
+
+    public int rows() {
+      return rows;
+    }
+
+    public boolean isFull() {
+      return rows >= MOST_ROWS || dictionaryChars >= DICTIONARY_CHARS;
+    }
+
+    public WorkColumns build() {
+      return new WorkColumns(
+          rows,
+          new ArrayList<>(references.keySet()),
+          flags.toBytes(),
+          name.toBytes(),
+          launch.toBytes(),
+          launchCost.toBytes(),
+          start.toBytes(),
+          duration.toBytes(),
+          device.toBytes(),
+          stream.toBytes(),
+          geometry.toBytes(),
+          size.toBytes(),
+          operator.toBytes(),
+          inputDims.toBytes());
+    }
+
+    private int reference(@Nullable String text) {
+      if (text == null) {
+        return 0;
+      }
+      Integer known = references.get(text);
+      if (known != null) {
+        return known;
+      }
+      dictionaryChars += text.length();
+      references.put(text, references.size() + 1);
+      return references.size();
+    }
+  }
+
+  /** Cuts rows into full batches as they come. */
+  public static final class Chunker implements Consumer<GpuOp> {
+    private final Consumer<WorkColumns> chunks;
+    private Encoder encoder = new Encoder();
+
+    public Chunker(Consumer<WorkColumns> chunks) {
+      this.chunks = chunks;
+    }
+
+    @Override
+    public void accept(GpuOp op) {
+      encoder.add(op);
+      if (encoder.isFull()) {
+        flush();
+      }
+    }
+
+    public void flush() {
+      if (encoder.rows() > 0) {
+        chunks.accept(encoder.build());
+        encoder = new Encoder();
+      }
+    }
+  }
+
+  /** The rows, or a {@link BadInputException} when the columns do not make sense. */
+  public static List<GpuOp> decode(WorkColumns columns) {
+    int rows = columns.getRows();
+    if (rows < 0 || rows > MOST_ROWS) {
+      throw new BadInputException("a batch holds 0 to " + MOST_ROWS + " rows, not " + rows);
+    }
+    List<String> dictionary = columns.getDictionary();
+    var flags = new LongColumn.Reader(columns.getFlags());
+    var name = new LongColumn.Reader(columns.getName());
+    var launch = new LongColumn.Reader(columns.getLaunchNs());
+    var launchCost = new LongColumn.Reader(columns.getLaunchCostNs());
+    var start = new LongColumn.Reader(columns.getStartNs());
+    var duration = new LongColumn.Reader(columns.getDurationNs());
+    var device = new LongColumn.Reader(columns.getDevice());
+    var stream = new LongColumn.Reader(columns.getStream());
+    var geometry = new LongColumn.Reader(columns.getGeometry());
+    var size = new LongColumn.Reader(columns.getSizeBytes());
+    var operator = new LongColumn.Reader(columns.getOperator());
+    var inputDims = new LongColumn.Reader(columns.getInputDims());
+    List<GpuOp> ops = new ArrayList<>(rows);
+    long launchNs = 0;
+    long endNs = 0;
+    for (int row = 0; row < rows; row++) {
+      int bits = (int) flags.next();
+      launchNs += launch.next();
+      GpuOp op =
+          new GpuOp(
+              GpuOp.Kind.ofCode(bits & KIND_BITS),
+              Objects.requireNonNullElse(lookUp(dictionary, name.next()), ""),
+              (bits & NO_LAUNCH) == 0,
+              (bits & FIRST_OF_LAUNCH) != 0,
+              launchNs,
+              launchCost.next(),
+              (bits & UNTIMED) == 0,
+              endNs + start.next(),
+              duration.next(),
+              (int) device.next(),
+              stream.next(),
+              lookUp(dictionary, geometry.next()),
+              size.next(),
+              lookUp(dictionary, operator.next()),
+              lookUp(dictionary, inputDims.next()));
+      endNs = op.endNs();
+      ops.add(op);
+    }
+    return ops;
+  }
+
+  /** The last row's launch time, without decoding the rest. */
+  public static long lastLaunchNs(WorkColumns columns) {
+    var launch = new LongColumn.Reader(columns.getLaunchNs());
+    long launchNs = 0;
+    for (int row = 0; row < columns.getRows(); row++) {
+      launchNs += launch.next();
+    }
+    return launchNs;
+  }
+
+  /** A close upper bound on the encoded size, short of encoding it. */
+  public static int sizeBytes(WorkColumns columns) {
+    int bytes = 64;
+    for (String text : columns.getDictionary()) {
+      bytes += text.getBytes(UTF_8).length + 3;
+    }
+    for (Schema.Field field : columns.getSchema().getFields()) {
+      if (columns.get(field.pos()) instanceof ByteBuffer column) {
+        bytes += column.remaining();
+      }
+    }
+    return bytes;
+  }
+
+  private static @Nullable String lookUp(List<String> dictionary, long reference) {
+    if (reference < 0 || reference > dictionary.size()) {
+      throw new BadInputException("a row names an entry that the dictionary lacks");
+    }
+    return reference == 0 ? null : dictionary.get((int) reference - 1);
+  }
+}

@@ -1,0 +1,62 @@
+package dev.stepline.analysis;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.stepline.analysis.avro.ClosedStep;
+import dev.stepline.analysis.reconcile.Corrections;
+import dev.stepline.analysis.reconcile.Estimator;
+import dev.stepline.analysis.steps.StepCloser;
+import dev.stepline.schemas.StepFlag;
+import dev.stepline.schemas.avro.Correction;
+import dev.stepline.schemas.avro.StepTimeline;
+import dev.stepline.schemas.avro.WorkChunk;
+import java.util.List;
+import java.util.OptionalLong;
+
+/** One rank's way from its streams to steps that are ready to be corrected. */
+record RankLane(StepCloser closer, Estimator estimator) {
+  void advance() {
+    closer.advance(estimator::observe);
+  }
+
+  /** Whether this rank could still turn out to have an earlier step, or a different correction. */
+  boolean mustWait() {
+    ClosedStep oldest = closer.oldestClosed();
+    if (oldest == null) {
+      return !closer.isDone();
+    }
+    return oldest.getStep().getMark().getProfiled() && !estimator.isReady(oldest, closer.isDone());
+  }
+
+  /** The number of the oldest closed step, if there is one. */
+  OptionalLong nextStep() {
+    ClosedStep oldest = closer.oldestClosed();
+    return oldest == null
+        ? OptionalLong.empty()
+        : OptionalLong.of(oldest.getStep().getMark().getStep());
+  }
+
+  /** A closed step with its estimate, its own work, and the unattributed work met on the way. */
+  record Released(
+      StepTimeline step, Correction estimate, List<WorkChunk> own, List<WorkChunk> unattributed) {}
+
+  Released release() {
+    ClosedStep closed = requireNonNull(closer.oldestClosed());
+    StepTimeline step = closed.getStep();
+    Correction estimate;
+    if (!step.getMark().getProfiled()) {
+      estimate = step.getCorrection();
+    } else if (StepFlag.LOST_DATA.isOn(step)) {
+      estimate = Corrections.none(step, "part of its data was lost");
+    } else {
+      estimate = estimator.estimate(closed);
+    }
+    estimator.release(closed);
+    List<WorkChunk> chunks = closer.removeOldest();
+    return new Released(
+        step,
+        estimate,
+        chunks.stream().filter(chunk -> chunk.getStep() != null).toList(),
+        chunks.stream().filter(chunk -> chunk.getStep() == null).toList());
+  }
+}

@@ -1,0 +1,18 @@
+package dev.stepline.analysis;
+
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.avro.Finding;
+import dev.stepline.schemas.avro.TimelineRecord;
+import org.apache.avro.specific.SpecificRecord;
+
+/** Where the analysis of a run sends what it has worked out. */
+public interface Results {
+  void timeline(TimelineRecord record);
+
+  default void finding(Finding finding) {}
+
+  /** An event was refused. Unless this throws, the analysis goes on without it. */
+  default void reject(SpecificRecord event, String reason) {
+    throw new BadInputException("the run cannot be analysed: " + reason);
+  }
+}

@@ -1,0 +1,98 @@
+package dev.stepline.analysis;
+
+import dev.stepline.analysis.avro.EarlyBatch;
+import dev.stepline.analysis.avro.RunProgress;
+import dev.stepline.analysis.state.RunMemory;
+import dev.stepline.analysis.state.StoredQueue;
+import dev.stepline.analysis.state.StoredValue;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Counter;
+import dev.stepline.schemas.avro.RunRecord;
+import java.util.HashMap;
+import java.util.Objects;
+import org.apache.avro.specific.SpecificRecord;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The analysis of one run: events in, timelines and findings out. Its output depends only on each
+ * stream's own batches, not on how they are split, repeated or interleaved, nor on any clock. After
+ * any event it can be thrown away and built again from its memory.
+ */
+public final class RunAnalysis {
+  private final RunMemory memory;
+  private final Results results;
+  private final StoredValue<RunProgress> progress;
+  private final StoredQueue<RunRecord> record;
+  private final StoredQueue<EarlyBatch> earlyBatches;
+  private @Nullable OpenRun run;
+
+  public RunAnalysis(RunMemory memory, Results results) {
+    this.memory = memory;
+    this.results = results;
+    this.progress = memory.value("run", new RunProgress(false, 0L, 0L, 0, new HashMap<>()));
+    this.record = memory.queue("record", RunRecord.class);
+    this.earlyBatches = memory.queue("early", EarlyBatch.class);
+    RunRecord known = record.peek();
+    this.run = known == null ? null : new OpenRun(memory, known, progress, results);
+  }
+
+  /** Takes the run's record, or a batch of steps, kernels or samples. */
+  public void accept(SpecificRecord event) {
+    if (isFinished()) {
+      return;
+    }
+    if (event instanceof RunRecord declared) {
+      open(declared);
+    } else if (run == null) {
+      earlyBatches.add(new EarlyBatch(event));
+    } else {
+      take(run, event);
+    }
+    memory.save();
+  }
+
+  /** Whether the run is sealed. Whatever is sent for it from then on is ignored. */
+  public boolean isFinished() {
+    return progress.get().getFinished();
+  }
+
+  private void open(RunRecord declared) {
+    if (run != null) {
+      if (!Objects.equals(declared, record.peek())) {
+        results.reject(declared, "the run already has a different record");
+      }
+      return;
+    }
+    try {
+      RunStreams.check(declared);
+    } catch (BadInputException e) {
+      results.reject(declared, BadInputException.describe(e));
+      return;
+    }
+    record.add(declared);
+    OpenRun opened = new OpenRun(memory, declared, progress, results);
+    run = opened;
+    settle(opened);
+    while (!isFinished() && !earlyBatches.isEmpty()) {
+      take(opened, (SpecificRecord) earlyBatches.remove().getBatch());
+    }
+  }
+
+  private void take(OpenRun open, SpecificRecord batch) {
+    try {
+      open.accept(batch);
+    } catch (BadInputException e) {
+      Counter.REJECTED_BATCHES.add(progress.edit().getCounters(), 1);
+      results.reject(batch, BadInputException.describe(e));
+    }
+    settle(open);
+  }
+
+  private void settle(OpenRun open) {
+    if (open.publishSettled()) {
+      memory.erase();
+      progress.edit().setFinished(true);
+      run = null;
+    }
+  }
+}

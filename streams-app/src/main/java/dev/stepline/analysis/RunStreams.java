@@ -1,0 +1,134 @@
+package dev.stepline.analysis;
+
+import dev.stepline.analysis.intake.BaselineInbox;
+import dev.stepline.analysis.intake.Inbox;
+import dev.stepline.analysis.intake.SampleInbox;
+import dev.stepline.analysis.intake.StepInbox;
+import dev.stepline.analysis.intake.WorkInbox;
+import dev.stepline.analysis.reconcile.Estimator;
+import dev.stepline.analysis.reconcile.MatchedEstimator;
+import dev.stepline.analysis.reconcile.PairedEstimator;
+import dev.stepline.analysis.state.Counters;
+import dev.stepline.analysis.state.RunMemory;
+import dev.stepline.analysis.steps.StepCloser;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Batches;
+import dev.stepline.schemas.EventCodec;
+import dev.stepline.schemas.avro.BatchHeader;
+import dev.stepline.schemas.avro.GpuSample;
+import dev.stepline.schemas.avro.KernelBatch;
+import dev.stepline.schemas.avro.NvmlBatch;
+import dev.stepline.schemas.avro.RunRecord;
+import dev.stepline.schemas.avro.RunSettings;
+import dev.stepline.schemas.avro.StepBatch;
+import dev.stepline.schemas.avro.StreamId;
+import dev.stepline.schemas.avro.StreamKind;
+import java.util.Collection;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.SortedMap;
+import java.util.TreeMap;
+import java.util.function.Consumer;
+import org.apache.avro.specific.SpecificRecord;
+
+/** The streams that a run's record declares, wired to the ranks that they feed. */
+final class RunStreams {
+  private static final int MOST_RECORD_BYTES = 512 * 1024;
+  private static final int MOST_HORIZON_STEPS = 100_000;
+  private static final Map<StreamKind, Class<?>> BATCH_TYPES =
+      Map.of(
+          StreamKind.STEPS, StepBatch.class,
+          StreamKind.BASELINE, StepBatch.class,
+          StreamKind.KERNELS, KernelBatch.class,
+          StreamKind.NVML, NvmlBatch.class);
+
+  private final Map<StreamId, Inbox> inboxes = new LinkedHashMap<>();
+  private final SortedMap<Integer, RankLane> lanes = new TreeMap<>();
+
+  RunStreams(RunMemory memory, RunRecord run, Counters counters) {
+    for (StreamId id : run.getStreams()) {
+      String key = "in/" + id.getKind() + "/" + id.getIndex();
+      switch (id.getKind()) {
+        case STEPS -> inboxes.put(id, new StepInbox(memory, key, counters));
+        case BASELINE -> inboxes.put(id, new BaselineInbox(memory, key, counters));
+        case KERNELS -> inboxes.put(id, new WorkInbox(memory, key, counters));
+        case NVML -> inboxes.put(id, new SampleInbox(memory, key, counters));
+        default -> {} // No step waits for the other kinds.
+      }
+    }
+    for (StreamId id : run.getStreams()) {
+      if (id.getKind() == StreamKind.STEPS || id.getKind() == StreamKind.KERNELS) {
+        lanes.computeIfAbsent(id.getIndex(), rank -> lane(memory, rank, run.getSettings()));
+      }
+    }
+  }
+
+  /** Throws {@link BadInputException} for a record that cannot be analysed. */
+  static void check(RunRecord run) {
+    int horizonSteps = run.getSettings().getHorizonSteps();
+    if (EventCodec.of(RunRecord.class).encode(run).length > MOST_RECORD_BYTES) {
+      throw new BadInputException("a run's record may take up to " + MOST_RECORD_BYTES + " bytes");
+    } else if (horizonSteps < 1 || horizonSteps > MOST_HORIZON_STEPS) {
+      throw new BadInputException("horizonSteps must be from 1 to " + MOST_HORIZON_STEPS);
+    } else if (run.getStreams().stream().filter(id -> id.getKind() == StreamKind.STEPS).count()
+        > Batches.MOST_RANKS) {
+      throw new BadInputException("a run may have up to " + Batches.MOST_RANKS + " ranks");
+    }
+  }
+
+  /** Takes a batch and closes the steps that it allows, even when it then refuses its rows. */
+  void accept(SpecificRecord batch) {
+    BatchHeader header = Batches.headerOf(batch);
+    StreamId id = header.getStream();
+    Inbox inbox = inboxes.get(id);
+    if (inbox == null || !batch.getClass().equals(BATCH_TYPES.get(id.getKind()))) {
+      throw new BadInputException(
+          "the run declares no stream "
+              + id.getKind()
+              + " "
+              + id.getIndex()
+              + " of "
+              + batch.getSchema().getName());
+    } else if (header.getEpoch() < 0 || header.getNumber() < 0 || header.getDroppedRecords() < 0) {
+      throw new BadInputException("a batch's epoch, number and drops cannot be negative");
+    }
+    try {
+      inbox.accept(header, batch);
+    } finally {
+      RankLane lane = lanes.get(id.getIndex());
+      if (lane != null) {
+        lane.advance();
+      }
+    }
+  }
+
+  /** In rank order. */
+  Collection<RankLane> lanes() {
+    return lanes.values();
+  }
+
+  boolean allEnded() {
+    return inboxes.values().stream().allMatch(Inbox::hasEnded);
+  }
+
+  void drainSamples(Consumer<GpuSample> taker) {
+    for (Inbox inbox : inboxes.values()) {
+      if (inbox instanceof SampleInbox samples) {
+        samples.drain(taker);
+      }
+    }
+  }
+
+  private RankLane lane(RunMemory memory, int rank, RunSettings settings) {
+    var marks = (StepInbox) inboxes.get(new StreamId(StreamKind.STEPS, rank));
+    var work = (WorkInbox) inboxes.get(new StreamId(StreamKind.KERNELS, rank));
+    var baseline = (BaselineInbox) inboxes.get(new StreamId(StreamKind.BASELINE, rank));
+    Estimator estimator =
+        switch (settings.getMode()) {
+          case PAIRED -> baseline == null ? Estimator.NO_BASELINE : new PairedEstimator(baseline);
+          case MATCHED -> new MatchedEstimator(memory, rank, settings.getHorizonSteps());
+          case NONE -> Estimator.NO_BASELINE;
+        };
+    return new RankLane(new StepCloser(memory, rank, marks, work), estimator);
+  }
+}

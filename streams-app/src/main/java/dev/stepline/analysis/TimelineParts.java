@@ -1,0 +1,86 @@
+package dev.stepline.analysis;
+
+import dev.stepline.analysis.avro.RunProgress;
+import dev.stepline.analysis.state.RunMemory;
+import dev.stepline.analysis.state.StoredQueue;
+import dev.stepline.analysis.state.StoredValue;
+import dev.stepline.schemas.WorkColumnsCodec;
+import dev.stepline.schemas.avro.GpuSample;
+import dev.stepline.schemas.avro.Seal;
+import dev.stepline.schemas.avro.StepTimeline;
+import dev.stepline.schemas.avro.TimelineEntry;
+import dev.stepline.schemas.avro.TimelinePart;
+import dev.stepline.schemas.avro.TimelineRecord;
+import dev.stepline.schemas.avro.WorkChunk;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Gathers timeline entries into numbered parts, cut by their content alone, and ends with a seal.
+ */
+final class TimelineParts {
+  private static final int PART_BYTES = 192 * 1024;
+
+  /** More than any entry takes, apart from its text and columns. */
+  private static final int ENTRY_BYTES = 320;
+
+  private final String runId;
+  private final StoredValue<RunProgress> progress;
+  private final StoredQueue<TimelineEntry> entries;
+  private final Results results;
+
+  TimelineParts(
+      RunMemory memory, String runId, StoredValue<RunProgress> progress, Results results) {
+    this.runId = runId;
+    this.progress = progress;
+    this.entries = memory.queue("part", TimelineEntry.class);
+    this.results = results;
+  }
+
+  void add(StepTimeline step) {
+    progress.edit().setSteps(progress.get().getSteps() + 1);
+    add(step, textBytes(step.getMark().getRange()) + textBytes(step.getCorrection().getReason()));
+  }
+
+  void add(WorkChunk chunk) {
+    int correctionBytes =
+        chunk.getStartShiftNs().remaining() + chunk.getDurationChangeNs().remaining();
+    add(chunk, WorkColumnsCodec.sizeBytes(chunk.getWork()) + correctionBytes);
+  }
+
+  void add(GpuSample sample) {
+    add(sample, textBytes(sample.getName()) + textBytes(sample.getUuid()));
+  }
+
+  void seal(Seal seal) {
+    flush();
+    results.timeline(new TimelineRecord(runId, 0, progress.get().getParts(), seal));
+  }
+
+  private void add(Object value, int variableBytes) {
+    int bytes = ENTRY_BYTES + variableBytes;
+    if (progress.get().getPartBytes() + bytes > PART_BYTES) {
+      flush();
+    }
+    entries.add(new TimelineEntry(value));
+    progress.edit().setPartBytes(progress.get().getPartBytes() + bytes);
+  }
+
+  private void flush() {
+    List<TimelineEntry> part = new ArrayList<>();
+    while (!entries.isEmpty()) {
+      part.add(entries.remove());
+    }
+    if (!part.isEmpty()) {
+      RunProgress edited = progress.edit();
+      results.timeline(new TimelineRecord(runId, 0, edited.getParts(), new TimelinePart(part)));
+      edited.setParts(edited.getParts() + 1);
+      edited.setPartBytes(0);
+    }
+  }
+
+  private static int textBytes(@Nullable String text) {
+    return text == null ? 0 : 3 * text.length();
+  }
+}

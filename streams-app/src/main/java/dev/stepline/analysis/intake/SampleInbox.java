@@ -1,0 +1,79 @@
+package dev.stepline.analysis.intake;
+
+import dev.stepline.analysis.state.Counters;
+import dev.stepline.analysis.state.RunMemory;
+import dev.stepline.analysis.state.StoredQueue;
+import dev.stepline.schemas.Counter;
+import dev.stepline.schemas.avro.BatchHeader;
+import dev.stepline.schemas.avro.GpuSample;
+import dev.stepline.schemas.avro.NvmlBatch;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Consumer;
+import org.apache.avro.specific.SpecificRecord;
+import org.jspecify.annotations.Nullable;
+
+/** One source's GPU samples. An impossible value becomes a missing one; the rest of it stays. */
+public final class SampleInbox extends Inbox {
+  private static final int MOST_LABEL_CHARS = 256;
+  private static final long TEBIBYTE = 1L << 40;
+
+  /** Far above any GPU, and below the 2^32 - 1 that drivers give for a failed reading. */
+  private static final Map<String, Long> HIGHEST_VALUES =
+      Map.of(
+          "gpuUtilizationPct", 100L,
+          "memoryUtilizationPct", 100L,
+          "memoryUsedBytes", 64 * TEBIBYTE,
+          "memoryTotalBytes", 64 * TEBIBYTE,
+          "powerMilliwatts", 20_000_000L,
+          "powerLimitMilliwatts", 20_000_000L,
+          "temperatureCelsius", 200L,
+          "smClockMhz", 50_000L,
+          "memoryClockMhz", 50_000L);
+
+  private final StoredQueue<GpuSample> samples;
+  private final Counters counters;
+
+  public SampleInbox(RunMemory memory, String key, Counters counters) {
+    super(memory, key, counters);
+    this.samples = memory.queue(key, GpuSample.class);
+    this.counters = counters;
+  }
+
+  @Override
+  void take(BatchHeader header, SpecificRecord batch, boolean afterLoss) {
+    List<GpuSample> rows = ((NvmlBatch) batch).getSamples();
+    require(
+        rows.stream().allMatch(row -> isLabel(row.getName()) && isLabel(row.getUuid())),
+        "a GPU's name or UUID is too long");
+    rows.forEach(row -> samples.add(screened(row)));
+  }
+
+  public void drain(Consumer<GpuSample> taker) {
+    while (!samples.isEmpty()) {
+      taker.accept(samples.remove());
+    }
+  }
+
+  private GpuSample screened(GpuSample sample) {
+    List<String> impossible =
+        HIGHEST_VALUES.entrySet().stream()
+            .filter(
+                limit ->
+                    sample.get(limit.getKey()) instanceof Long value
+                        && (value < 0 || value > limit.getValue()))
+            .map(Map.Entry::getKey)
+            .toList();
+    if (impossible.isEmpty()) {
+      return sample;
+    }
+    counters.add(Counter.REJECTED_SAMPLES, 1);
+    GpuSample kept = GpuSample.newBuilder(sample).build();
+    impossible.forEach(field -> kept.put(field, null));
+    return kept;
+  }
+
+  private static boolean isLabel(@Nullable String text) {
+    return text == null || text.length() <= MOST_LABEL_CHARS;
+  }
+}

@@ -1,0 +1,98 @@
+package dev.stepline.analysis.intake;
+
+import dev.stepline.analysis.avro.BatchProgress;
+import dev.stepline.analysis.avro.LostSpan;
+import dev.stepline.analysis.state.Counters;
+import dev.stepline.analysis.state.RunMemory;
+import dev.stepline.analysis.state.StoredQueue;
+import dev.stepline.analysis.state.StoredValue;
+import dev.stepline.schemas.GpuOp;
+import dev.stepline.schemas.WorkColumnsCodec;
+import dev.stepline.schemas.avro.BatchHeader;
+import dev.stepline.schemas.avro.KernelBatch;
+import dev.stepline.schemas.avro.WorkColumns;
+import java.util.List;
+import java.util.function.Consumer;
+import org.apache.avro.specific.SpecificRecord;
+
+/** One rank's GPU work in launch order, waiting for its steps. */
+public final class WorkInbox extends Inbox {
+  private static final int MOST_BATCH_BYTES = 600 * 1024;
+
+  private final StoredQueue<WorkColumns> batches;
+  private final StoredQueue<LostSpan> lostSpans;
+  private final StoredValue<BatchProgress> progress;
+  private List<GpuOp> oldestBatch = List.of();
+
+  public WorkInbox(RunMemory memory, String key, Counters counters) {
+    super(memory, key, counters);
+    batches = memory.queue(key, WorkColumns.class);
+    lostSpans = memory.queue(key + "/lost", LostSpan.class);
+    progress = memory.value(key + "/taken", new BatchProgress(0));
+  }
+
+  @Override
+  void take(BatchHeader header, SpecificRecord batch, boolean afterLoss) {
+    WorkColumns columns = ((KernelBatch) batch).getWork();
+    require(WorkColumnsCodec.sizeBytes(columns) <= MOST_BATCH_BYTES, "the batch is too large");
+    require(columns.getDictionary().stream().allMatch(Inbox::fits), "a name is too long");
+    List<GpuOp> ops = WorkColumnsCodec.decode(columns);
+    long launchNs = cursor.get().getWatermarkNs();
+    for (GpuOp op : ops) {
+      require(op.launchNs() >= launchNs, "work must be in launch order, from the watermark on");
+      require(op.durationNs() >= 0, "a duration is negative");
+      launchNs = op.launchNs();
+    }
+    if (header.getDroppedRecords() > 0) {
+      lose(Math.max(launchNs, reachNs(header)));
+    } else if (afterLoss) {
+      lose(ops.isEmpty() ? reachNs(header) : ops.get(0).launchNs());
+    }
+    if (!ops.isEmpty()) {
+      oldestBatch = batches.isEmpty() ? ops : oldestBatch;
+      batches.add(columns);
+      cursor.edit().setWatermarkNs(launchNs);
+    }
+  }
+
+  @Override
+  void lose(long untilNs) {
+    lostSpans.add(new LostSpan(cursor.get().getWatermarkNs(), untilNs));
+  }
+
+  /** Whether all work launched before this time has arrived. */
+  public boolean hasPassed(long timeNs) {
+    return hasEnded() || (timeNs != Long.MAX_VALUE && cursor.get().getWatermarkNs() >= timeNs);
+  }
+
+  /** Hands over, and forgets, the work launched before this time. */
+  public void drainBefore(long timeNs, Consumer<GpuOp> taker) {
+    for (WorkColumns batch = batches.peek(); batch != null; batch = batches.peek()) {
+      if (oldestBatch.isEmpty()) {
+        oldestBatch = WorkColumnsCodec.decode(batch);
+      }
+      int row = progress.get().getTakenRows();
+      while (row < oldestBatch.size() && oldestBatch.get(row).launchNs() < timeNs) {
+        taker.accept(oldestBatch.get(row++));
+      }
+      boolean usedUp = row == oldestBatch.size();
+      progress.edit().setTakenRows(usedUp ? 0 : row);
+      if (!usedUp) {
+        return;
+      }
+      batches.remove();
+      oldestBatch = List.of();
+    }
+  }
+
+  /** Whether work launched in this span may be missing. Ask about spans in time order. */
+  public boolean lostWithin(long fromNs, long untilNs) {
+    for (LostSpan span = lostSpans.peek(); span != null; span = lostSpans.peek()) {
+      if (span.getUntilNs() >= fromNs) {
+        return span.getFromNs() < untilNs;
+      }
+      lostSpans.remove();
+    }
+    return false;
+  }
+}

@@ -1,0 +1,24 @@
+package dev.stepline.analysis.reconcile;
+
+import dev.stepline.analysis.avro.ClosedStep;
+import dev.stepline.schemas.avro.Correction;
+import dev.stepline.schemas.avro.StepTimeline;
+
+/** Works out what one rank's profiled steps would have taken with no profiler. */
+public interface Estimator {
+  Estimator NO_BASELINE = step -> Corrections.none(step.getStep(), "the run has no baseline");
+
+  /** Sees every closed step of the rank, in order. */
+  default void observe(StepTimeline step, long captureOffset) {}
+
+  /** Whether all that bears on this profiled step has arrived. */
+  default boolean isReady(ClosedStep step, boolean noMoreSteps) {
+    return true;
+  }
+
+  /** The correction, before it is held against the step's GPU work. */
+  Correction estimate(ClosedStep step);
+
+  /** No step up to this one will be asked about again. */
+  default void release(ClosedStep step) {}
+}

@@ -1,0 +1,152 @@
+package dev.stepline.analysis.reconcile;
+
+import dev.stepline.analysis.avro.ClosedStep;
+import dev.stepline.analysis.avro.WallSample;
+import dev.stepline.analysis.state.RunMemory;
+import dev.stepline.schemas.StepFlag;
+import dev.stepline.schemas.Text;
+import dev.stepline.schemas.avro.Correction;
+import dev.stepline.schemas.avro.CorrectionMode;
+import dev.stepline.schemas.avro.StepTimeline;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.function.DoubleBinaryOperator;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Matched mode: a capture's overhead is the median of measured less baseline over its comparable
+ * steps, and each step's corrected wall is its measured wall less that. What remains is real, so a
+ * stall caught in a capture survives.
+ *
+ * <p>The interval allows for the noise among the step's baseline steps and among the capture's own
+ * differences. It also takes in the wall that the step would have if overhead grew in proportion to
+ * a step's length, which one capture cannot rule out.
+ */
+public final class MatchedEstimator implements Estimator {
+  private static final int FEWEST_COMPARABLE_STEPS = 3;
+
+  /** A longer capture is reconciled in pieces, which bounds what is remembered. */
+  private static final int PIECE_STEPS = 128;
+
+  private final StepWindow window;
+  private final int horizonSteps;
+  private @Nullable Piece piece;
+
+  /**
+   * A stretch of one capture.
+   *
+   * @param start the position of its first step; the baselines may begin earlier
+   */
+  private record Piece(
+      long start, Map<Long, NearbyBaseline> baselines, @Nullable Overhead overhead) {}
+
+  private record Overhead(double medianNs, double spreadNs, double medianRatio, int steps) {}
+
+  public MatchedEstimator(RunMemory memory, int rank, int horizonSteps) {
+    this.window = new StepWindow(memory, "window/" + rank);
+    this.horizonSteps = horizonSteps;
+  }
+
+  @Override
+  public void observe(StepTimeline step, long captureOffset) {
+    boolean reliable = !StepFlag.LOST_DATA.isOn(step);
+    window.add(
+        new WallSample(step.getWallNs(), step.getMark().getShape(), captureOffset, reliable));
+  }
+
+  @Override
+  public boolean isReady(ClosedStep step, boolean noMoreSteps) {
+    return noMoreSteps || window.end() > step.getPosition() + PIECE_STEPS + horizonSteps + 1;
+  }
+
+  @Override
+  public void release(ClosedStep step) {
+    window.forgetBefore(step.getPosition() - 2 * PIECE_STEPS - horizonSteps - 1);
+  }
+
+  @Override
+  public Correction estimate(ClosedStep closed) {
+    StepTimeline step = closed.getStep();
+    Piece around = pieceOf(closed.getPosition());
+    NearbyBaseline baseline = around.baselines().get(closed.getPosition());
+    Overhead overhead = around.overhead();
+    if (baseline == null) {
+      return Corrections.none(
+          step,
+          "too few unprofiled steps of this shape within " + Text.count(horizonSteps, "step"));
+    } else if (overhead == null) {
+      return Corrections.none(
+          step, "its capture has under " + FEWEST_COMPARABLE_STEPS + " steps with a baseline");
+    }
+    long measuredNs = step.getWallNs();
+    long correctedNs = measuredNs - Math.max(0, Math.round(overhead.medianNs()));
+    if (correctedNs <= 0) {
+      return Corrections.none(step, "the step is shorter than its capture's overhead");
+    }
+    double marginNs =
+        Math.max(baseline.marginNs(), Robust.halfWidth90(overhead.steps()) * overhead.spreadNs());
+    double proportionalNs = measuredNs / Math.max(1, overhead.medianRatio());
+    long lowNs = Math.round(Math.min((double) correctedNs, proportionalNs) - marginNs);
+    long highNs = Math.round(Math.max((double) correctedNs, proportionalNs) + marginNs);
+    return new Correction(
+        CorrectionMode.MATCHED,
+        baseline.samples(),
+        Math.round(baseline.wallNs()),
+        correctedNs,
+        Math.max(0, lowNs),
+        Math.min(measuredNs, highNs),
+        false,
+        baseline.exact() ? null : "its baseline is from steps of nearly the same shape");
+  }
+
+  private Piece pieceOf(long position) {
+    long offset = window.get(position).getCaptureOffset();
+    long start = position - offset % PIECE_STEPS;
+    if (piece == null || piece.start() != start) {
+      long end = position + 1;
+      while (end < Math.min(start + PIECE_STEPS, window.end())
+          && window.get(end).getCaptureOffset() > 0) {
+        end++;
+      }
+      // A short last piece borrows steps from the one before it.
+      piece = measure(start, Math.max(position - offset, end - PIECE_STEPS), end);
+    }
+    return piece;
+  }
+
+  private Piece measure(long start, long from, long end) {
+    Map<Long, NearbyBaseline> baselines = new TreeMap<>();
+    for (long position = from; position < end; position++) {
+      NearbyBaseline baseline =
+          window.get(position).getReliable()
+              ? NearbyBaseline.of(window, position, horizonSteps)
+              : null;
+      if (baseline != null && baseline.wallNs() > 0) {
+        baselines.put(position, baseline);
+      }
+    }
+    if (baselines.size() < FEWEST_COMPARABLE_STEPS) {
+      return new Piece(start, baselines, null);
+    }
+    Map<Long, NearbyBaseline> exact = new TreeMap<>(baselines);
+    exact.values().removeIf(baseline -> !baseline.exact());
+    Map<Long, NearbyBaseline> comparable =
+        exact.size() < FEWEST_COMPARABLE_STEPS ? baselines : exact;
+    double[] extraNs = compare(comparable, (measuredNs, baselineNs) -> measuredNs - baselineNs);
+    double[] ratios = compare(comparable, (measuredNs, baselineNs) -> measuredNs / baselineNs);
+    return new Piece(
+        start,
+        baselines,
+        new Overhead(
+            Robust.median(extraNs), Robust.spread(extraNs), Robust.median(ratios), extraNs.length));
+  }
+
+  private double[] compare(Map<Long, NearbyBaseline> baselines, DoubleBinaryOperator how) {
+    return baselines.entrySet().stream()
+        .mapToDouble(
+            e ->
+                how.applyAsDouble(
+                    (double) window.get(e.getKey()).getWallNs(), e.getValue().wallNs()))
+        .toArray();
+  }
+}

@@ -1,0 +1,69 @@
+package dev.stepline.analysis.reconcile;
+
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.stream.DoubleStream;
+import java.util.stream.IntStream;
+import org.apache.commons.math3.distribution.TDistribution;
+
+/** Statistics that a few wild values do not move. */
+final class Robust {
+  /** Turns a median absolute deviation into a standard deviation, for normal data. */
+  private static final double MAD_TO_SIGMA = 1.4826;
+
+  private static final double[] T_95 = new double[64];
+
+  private Robust() {}
+
+  static double median(double[] values) {
+    double[] sorted = values.clone();
+    Arrays.sort(sorted);
+    return (sorted[(sorted.length - 1) / 2] + sorted[sorted.length / 2]) / 2;
+  }
+
+  /** The value with half the weight on each side of it. */
+  static double weightedMedian(double[] values, double[] weights) {
+    int[] order =
+        IntStream.range(0, values.length)
+            .boxed()
+            .sorted(Comparator.comparingDouble(i -> values[i]))
+            .mapToInt(Integer::intValue)
+            .toArray();
+    double remaining = Arrays.stream(weights).sum() / 2;
+    int next = 0;
+    while (next < order.length - 1 && remaining > weights[order[next]]) {
+      remaining -= weights[order[next++]];
+    }
+    return values[order[next]];
+  }
+
+  /** The Theil-Sen slope: the median over all pairs. 0 when x does not vary. */
+  static double slope(double[] x, double[] y) {
+    DoubleStream.Builder slopes = DoubleStream.builder();
+    for (int i = 0; i < x.length; i++) {
+      for (int j = 0; j < x.length; j++) {
+        if (x[i] > x[j]) {
+          slopes.add((y[i] - y[j]) / (x[i] - x[j]));
+        }
+      }
+    }
+    double[] all = slopes.build().toArray();
+    return all.length == 0 ? 0 : median(all);
+  }
+
+  static double spread(double[] values) {
+    double centre = median(values);
+    double[] deviations = new double[values.length];
+    Arrays.setAll(deviations, i -> Math.abs(values[i] - centre));
+    return MAD_TO_SIGMA * median(deviations);
+  }
+
+  /** Half the width of a 90% interval, in units of a spread taken from this many values. */
+  static synchronized double halfWidth90(int samples) {
+    int freedom = Math.max(1, Math.min(samples, T_95.length) - 1);
+    if (T_95[freedom] == 0) {
+      T_95[freedom] = new TDistribution(null, freedom).inverseCumulativeProbability(0.95);
+    }
+    return T_95[freedom];
+  }
+}

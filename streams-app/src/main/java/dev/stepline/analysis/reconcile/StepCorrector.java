@@ -1,0 +1,125 @@
+package dev.stepline.analysis.reconcile;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.stepline.schemas.GpuOp;
+import dev.stepline.schemas.IntervalUnion;
+import dev.stepline.schemas.LongColumn;
+import dev.stepline.schemas.Text;
+import dev.stepline.schemas.WorkColumnsCodec;
+import dev.stepline.schemas.avro.Correction;
+import dev.stepline.schemas.avro.CorrectionMode;
+import dev.stepline.schemas.avro.StepTimeline;
+import dev.stepline.schemas.avro.StepWork;
+import dev.stepline.schemas.avro.WorkChunk;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** Fits an estimated wall to a step's GPU work, and moves that work to its corrected times. */
+public final class StepCorrector {
+  /** A step with its own work. */
+  public record Corrected(StepTimeline step, List<WorkChunk> chunks) {}
+
+  private final StepTimeline measured;
+  private final List<WorkChunk> chunks;
+  private final long toNs;
+  private final long fromNs;
+
+  private StepCorrector(StepTimeline measured, List<WorkChunk> chunks) {
+    this.measured = measured;
+    this.chunks = chunks;
+    this.toNs = requireNonNull(measured.getEndNs());
+    this.fromNs = toNs - measured.getWallNs();
+  }
+
+  /**
+   * Leaves its arguments as they are.
+   *
+   * @param waitsNs the time that each collective, by row, spent waiting for other ranks
+   */
+  public static Corrected apply(
+      StepTimeline step,
+      List<WorkChunk> chunks,
+      Correction estimate,
+      @Nullable Map<Long, Long> waitsNs) {
+    StepTimeline result =
+        new StepTimeline(
+            step.getRank(),
+            step.getMark(),
+            step.getEndNs(),
+            step.getWallNs(),
+            step.getPeriodNs(),
+            null,
+            step.getFlags(),
+            estimate);
+    if (step.getWork() == null) {
+      return new Corrected(result, chunks);
+    }
+    StepWork work = StepWork.newBuilder(step.getWork()).build();
+    work.setCorrectedIdleNs(work.getIdleNs());
+    result.setWork(work);
+    if (estimate.getMode() == CorrectionMode.NONE && waitsNs == null) {
+      return new Corrected(result, chunks);
+    }
+    return new StepCorrector(step, chunks).correct(result, work, waitsNs);
+  }
+
+  private Corrected correct(StepTimeline result, StepWork work, @Nullable Map<Long, Long> waitsNs) {
+    IntervalUnion busy = new IntervalUnion();
+    IntervalUnion working = new IntervalUnion();
+    long row = 0;
+    for (WorkChunk chunk : chunks) {
+      for (GpuOp op : WorkColumnsCodec.decode(chunk.getWork())) {
+        long waitNs = waitsNs == null ? 0 : waitsNs.getOrDefault(row++, 0L);
+        busy.add(op.startNs(), op.endNs());
+        working.add(op.startNs() + waitNs, op.endNs());
+      }
+    }
+    long floorNs = working.totalWithinNs(fromNs, toNs);
+    if (waitsNs != null) {
+      work.setCollectiveWaitNs(busy.totalWithinNs(fromNs, toNs) - floorNs);
+    }
+    if (result.getCorrection().getMode() == CorrectionMode.NONE) {
+      return new Corrected(result, chunks);
+    }
+    result.setCorrection(noShorterThan(floorNs, result.getCorrection()));
+    long wallNs = result.getCorrection().getCorrectedWallNs();
+    GapWarp warp = new GapWarp(working, fromNs, toNs, wallNs);
+    IntervalUnion correctedBusy = new IntervalUnion();
+    List<WorkChunk> moved = chunks.stream().map(chunk -> move(chunk, warp, correctedBusy)).toList();
+    if (work.getIdleNs() != null) {
+      work.setCorrectedIdleNs(wallNs - correctedBusy.totalWithinNs(fromNs, fromNs + wallNs));
+    }
+    return new Corrected(result, moved);
+  }
+
+  private static Correction noShorterThan(long floorNs, Correction estimate) {
+    Correction fitted = Correction.newBuilder(estimate).build();
+    fitted.setLowNs(Math.max(floorNs, requireNonNull(estimate.getLowNs())));
+    fitted.setHighNs(Math.max(floorNs, requireNonNull(estimate.getHighNs())));
+    if (estimate.getCorrectedWallNs() < floorNs) {
+      fitted.setCorrectedWallNs(floorNs);
+      fitted.setLimitedByGpuWork(true);
+      fitted.setReason(
+          "its GPU work does not fit in "
+              + Text.duration(estimate.getCorrectedWallNs())
+              + ", so it is as short as that work allows");
+    }
+    return fitted;
+  }
+
+  private WorkChunk move(WorkChunk chunk, GapWarp warp, IntervalUnion correctedBusy) {
+    var shifts = new LongColumn.Writer();
+    var changes = new LongColumn.Writer();
+    for (GpuOp op : WorkColumnsCodec.decode(chunk.getWork())) {
+      long startNs = op.timed() ? warp.map(op.startNs()) : op.startNs();
+      long endNs = op.timed() ? warp.map(op.endNs()) : op.endNs();
+      shifts.add(startNs - op.startNs());
+      changes.add(endNs - startNs - op.durationNs());
+      correctedBusy.add(startNs, endNs);
+    }
+    return new WorkChunk(
+        measured.getRank(), chunk.getStep(), chunk.getWork(), shifts.toBytes(), changes.toBytes());
+  }
+}

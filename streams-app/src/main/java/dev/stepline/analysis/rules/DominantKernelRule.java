@@ -1,0 +1,89 @@
+package dev.stepline.analysis.rules;
+
+import dev.stepline.analysis.reconcile.CollectiveWaits;
+import dev.stepline.analysis.state.RunMemory;
+import dev.stepline.schemas.GpuOp;
+import dev.stepline.schemas.Text;
+import dev.stepline.schemas.avro.Finding;
+import dev.stepline.schemas.avro.KernelTotal;
+import dev.stepline.schemas.avro.Severity;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One kernel takes at least 20% of all kernel time, and at least 1 ms. That is where tuning pays,
+ * not a fault, so it only informs. It is silent when graphs that hide their kernels take longer
+ * than the kernels on record.
+ */
+final class DominantKernelRule implements Rule {
+  private static final double SHARE = 0.2;
+  private static final long LEAST_NS = 1_000_000;
+  private static final String GRAPH_NS = "graphNs";
+
+  private final KernelTotals totals;
+  private final StepTally seen;
+
+  DominantKernelRule(RunMemory memory, KernelTotals totals) {
+    this.totals = totals;
+    this.seen = new StepTally(memory, "dominant-kernel");
+  }
+
+  @Override
+  public String id() {
+    return "dominant-kernel";
+  }
+
+  @Override
+  public void observeWork(int rank, @Nullable Long step, List<GpuOp> ops) {
+    seen.place(rank, step);
+    seen.add(
+        GRAPH_NS,
+        ops.stream()
+            .filter(op -> op.kind() == GpuOp.Kind.GRAPH)
+            .mapToLong(GpuOp::durationNs)
+            .sum());
+  }
+
+  @Override
+  public Map<String, Finding.Builder> judge() {
+    Map<String, Finding.Builder> findings = new LinkedHashMap<>();
+    List<KernelTotal> top = whyNotChecked() == null ? totals.top((int) (1 / SHARE)) : List.of();
+    for (KernelTotal kernel : top) {
+      double share = (double) kernel.getTotalNs() / totals.allNs();
+      if (share >= SHARE && kernel.getTotalNs() >= LEAST_NS) {
+        findings.put(
+            kernel.getName(),
+            seen.finding(Severity.INFO)
+                .setKernel(kernel.getName())
+                .setSummary(
+                    "One kernel takes "
+                        + Text.percent(share)
+                        + " of kernel time: "
+                        + Text.shorten(kernel.getName(), 80))
+                .setEvidence(
+                    List.of(
+                        Rule.evidence("count", kernel.getCount()),
+                        Rule.evidence("kernel_ns", kernel.getTotalNs()),
+                        Rule.evidence("all_kernel_ns", totals.allNs()),
+                        Rule.share("share", share)))
+                .setSuggestion(
+                    CollectiveWaits.isCollective(kernel.getName())
+                        ? "A collective's time includes waiting for other ranks: look for a late"
+                            + " rank before you look at the interconnect."
+                        : "Tune here first: try another back end or quantisation for this"
+                            + " operator, or study one launch in Nsight Compute."));
+      }
+    }
+    return findings;
+  }
+
+  @Override
+  public @Nullable String whyNotChecked() {
+    if (seen.get(GRAPH_NS) > totals.allNs()) {
+      return "most GPU time is inside CUDA graphs whose kernels are not on record";
+    }
+    return totals.allNs() > 0 ? null : "the run has no timed kernels";
+  }
+}

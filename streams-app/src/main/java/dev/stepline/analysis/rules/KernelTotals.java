@@ -1,0 +1,77 @@
+package dev.stepline.analysis.rules;
+
+import dev.stepline.analysis.avro.KernelName;
+import dev.stepline.analysis.avro.KernelSums;
+import dev.stepline.analysis.state.RunMemory;
+import dev.stepline.analysis.state.StoredQueue;
+import dev.stepline.analysis.state.StoredValue;
+import dev.stepline.schemas.GpuOp;
+import dev.stepline.schemas.avro.KernelTotal;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+
+/** Count and time by kernel name over a whole run. */
+final class KernelTotals {
+  /** Later names count towards the whole only, which keeps the sums in one small record. */
+  private static final int MOST_NAMES = 20_000;
+
+  private final StoredQueue<KernelName> storedNames;
+  private final StoredValue<KernelSums> sums;
+  private final List<String> names = new ArrayList<>();
+  private final Map<String, Integer> indexByName = new HashMap<>();
+
+  KernelTotals(RunMemory memory) {
+    storedNames = memory.queue("kernel-names", KernelName.class);
+    sums = memory.value("kernel-sums", new KernelSums(new ArrayList<>(), new ArrayList<>(), 0L));
+    storedNames.readAll().forEach(stored -> index(stored.getName()));
+  }
+
+  void add(List<GpuOp> ops) {
+    KernelSums edited = sums.edit();
+    for (GpuOp op : ops) {
+      if (op.kind() != GpuOp.Kind.KERNEL) {
+        continue;
+      }
+      edited.setAllNs(edited.getAllNs() + op.durationNs());
+      Integer index = indexByName.get(op.name());
+      if (index == null && names.size() < MOST_NAMES) {
+        index = index(op.name());
+        storedNames.add(new KernelName(op.name()));
+        edited.getCounts().add(0L);
+        edited.getTotalsNs().add(0L);
+      }
+      if (index != null) {
+        edited.getCounts().set(index, edited.getCounts().get(index) + 1);
+        edited.getTotalsNs().set(index, edited.getTotalsNs().get(index) + op.durationNs());
+      }
+    }
+  }
+
+  long allNs() {
+    return sums.get().getAllNs();
+  }
+
+  /** Longest first. */
+  List<KernelTotal> top(int count) {
+    KernelSums all = sums.get();
+    return IntStream.range(0, names.size())
+        .mapToObj(
+            i -> new KernelTotal(names.get(i), all.getCounts().get(i), all.getTotalsNs().get(i)))
+        .sorted(
+            Comparator.comparingLong(KernelTotal::getTotalNs)
+                .reversed()
+                .thenComparing(KernelTotal::getName))
+        .limit(count)
+        .toList();
+  }
+
+  private int index(String name) {
+    indexByName.put(name, names.size());
+    names.add(name);
+    return names.size() - 1;
+  }
+}

@@ -1,0 +1,210 @@
+package dev.stepline.analysis.steps;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import dev.stepline.analysis.avro.ArrivedStep;
+import dev.stepline.analysis.avro.ClosedStep;
+import dev.stepline.analysis.avro.RankProgress;
+import dev.stepline.analysis.intake.StepInbox;
+import dev.stepline.analysis.intake.WorkInbox;
+import dev.stepline.analysis.state.RunMemory;
+import dev.stepline.analysis.state.StoredQueue;
+import dev.stepline.analysis.state.StoredValue;
+import dev.stepline.schemas.Shapes;
+import dev.stepline.schemas.StepFlag;
+import dev.stepline.schemas.WorkColumnsCodec;
+import dev.stepline.schemas.avro.Correction;
+import dev.stepline.schemas.avro.CorrectionMode;
+import dev.stepline.schemas.avro.StepMark;
+import dev.stepline.schemas.avro.StepTimeline;
+import dev.stepline.schemas.avro.WorkChunk;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.EnumSet;
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.function.ObjLongConsumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Windows one rank's work by step. A captured step owns what was launched from its start until the
+ * next step's start, whenever that work ran. It closes once the kernel stream has passed that time;
+ * any other step closes at once.
+ */
+public final class StepCloser {
+  private final int rank;
+  private final @Nullable StepInbox marks;
+  private final @Nullable WorkInbox work;
+  private final StoredValue<RankProgress> progress;
+  private final StoredQueue<ClosedStep> closed;
+  private final StoredQueue<WorkChunk> chunks;
+
+  /** Where a step's launches end, and whether a later step is known to begin there. */
+  private record Reach(long untilNs, boolean certain) {}
+
+  public StepCloser(
+      RunMemory memory, int rank, @Nullable StepInbox marks, @Nullable WorkInbox work) {
+    this.rank = rank;
+    this.marks = marks;
+    this.work = work;
+    this.progress = memory.value("rank/" + rank, RankProgress.newBuilder().build());
+    this.closed = memory.queue("closed/" + rank, ClosedStep.class);
+    this.chunks = memory.queue("chunks/" + rank, WorkChunk.class);
+  }
+
+  /** Closes what can be closed, telling the listener each step and its place in its capture. */
+  public void advance(ObjLongConsumer<StepTimeline> listener) {
+    while (marks != null) {
+      ArrivedStep next = progress.get().getWaiting();
+      if (next == null) {
+        if (marks.peek() == null) {
+          return;
+        }
+        next = marks.remove();
+        progress.edit().setWaiting(next);
+      }
+      if (work == null || !next.getMark().getCaptured()) {
+        close(next, null, listener);
+        continue;
+      }
+      Reach reach = reachOf(next.getMark(), marks);
+      if (reach == null || !work.hasPassed(reach.untilNs())) {
+        return;
+      }
+      close(next, reach, listener);
+    }
+  }
+
+  /** Whether no more steps will close. */
+  public boolean isDone() {
+    return marks == null
+        || (marks.hasEnded() && marks.peek() == null && progress.get().getWaiting() == null);
+  }
+
+  public @Nullable ClosedStep oldestClosed() {
+    return closed.peek();
+  }
+
+  /** Removes the oldest closed step and gives its chunks, unattributed ones among them. */
+  public List<WorkChunk> removeOldest() {
+    int count = closed.remove().getChunks();
+    List<WorkChunk> taken = new ArrayList<>(count);
+    while (taken.size() < count) {
+      taken.add(chunks.remove());
+    }
+    return taken;
+  }
+
+  /** Once every stream has ended: the work that came after the last captured step. */
+  public void drainRest(Consumer<WorkChunk> taker) {
+    if (work != null) {
+      var rest = chunker(null, taker);
+      work.drainBefore(Long.MAX_VALUE, rest);
+      rest.flush();
+    }
+  }
+
+  private static @Nullable Reach reachOf(StepMark mark, StepInbox marks) {
+    Long captureEndNs = mark.getCaptureEndNs();
+    if (captureEndNs != null) {
+      return new Reach(captureEndNs, true);
+    }
+    Reach hostRangeOnly = new Reach(requireNonNull(mark.getHostEndNs()), false);
+    ArrivedStep following = marks.peek();
+    if (following != null) {
+      Long beginNs = following.getMark().getBeginNs();
+      return following.getAfterLoss() || beginNs == null ? hostRangeOnly : new Reach(beginNs, true);
+    } else if (!marks.hasEnded()) {
+      return null;
+    }
+    return marks.isInLoss() ? hostRangeOnly : new Reach(Long.MAX_VALUE, true);
+  }
+
+  private void close(
+      ArrivedStep arrived, @Nullable Reach reach, ObjLongConsumer<StepTimeline> listener) {
+    StepMark mark = arrived.getMark();
+    RankProgress state = progress.edit();
+    boolean follows = !arrived.getAfterLoss() && !mark.getPredecessorUnknown();
+    long captureOffset = !mark.getProfiled() ? -1 : follows ? state.getCaptureSteps() : 0;
+    Set<StepFlag> flags = EnumSet.noneOf(StepFlag.class);
+    if (captureOffset == 0) {
+      flags.add(StepFlag.FIRST_OF_CAPTURE);
+    }
+    long chunksBefore = chunks.size();
+    WorkTally tally = reach == null ? null : collectWork(mark, reach, flags);
+
+    StepTimeline step = timed(mark, tally == null ? Long.MIN_VALUE : tally.lastEndNs(), follows);
+    step.setFlags(flags.stream().map(StepFlag::key).toList());
+    step.setWork(tally == null ? null : tally.summarise(step));
+    closed.add(new ClosedStep(step, state.getClosedSteps(), (int) (chunks.size() - chunksBefore)));
+
+    state.setWaiting(null);
+    state.setPreviousStep(mark.getStep());
+    state.setPreviousEndNs(step.getEndNs());
+    state.setClosedSteps(state.getClosedSteps() + 1);
+    state.setCaptureSteps(captureOffset + 1);
+    listener.accept(step, captureOffset);
+  }
+
+  private WorkTally collectWork(StepMark mark, Reach reach, Set<StepFlag> flags) {
+    WorkInbox inbox = requireNonNull(work);
+    long beginNs = requireNonNull(mark.getBeginNs());
+    WorkTally tally = new WorkTally(flags);
+    var own = chunker(mark.getStep(), chunks::add);
+    var unattributed = chunker(null, chunks::add);
+    inbox.drainBefore(
+        reach.untilNs(),
+        op -> {
+          if (op.launched() && op.launchNs() >= beginNs) {
+            tally.add(op);
+            own.accept(op);
+            return;
+          }
+          unattributed.accept(op);
+          if (op.timed() && op.endNs() > beginNs) {
+            flags.add(StepFlag.UNATTRIBUTED_WORK);
+          }
+        });
+    own.flush();
+    unattributed.flush();
+    if (!reach.certain() || inbox.lostWithin(beginNs, reach.untilNs())) {
+      flags.add(StepFlag.LOST_DATA);
+    }
+    return tally;
+  }
+
+  /** Steps overlap under asynchronous scheduling; these walls count no time twice. */
+  private StepTimeline timed(StepMark mark, long workEndNs, boolean follows) {
+    Long previousEndNs = progress.get().getPreviousEndNs();
+    Long beginNs = mark.getBeginNs();
+    Long wallNs = mark.getWallNs();
+    Long endNs = null;
+    if (wallNs == null) {
+      long notBeforeNs = requireNonNullElse(previousEndNs, Long.MIN_VALUE);
+      endNs = Math.max(Math.max(requireNonNull(mark.getHostEndNs()), workEndNs), notBeforeNs);
+      wallNs = endNs - Math.max(requireNonNull(beginNs), notBeforeNs);
+    } else if (beginNs != null) {
+      endNs = beginNs + wallNs;
+    }
+    long periodNs = wallNs;
+    boolean busyBefore =
+        follows
+            && Objects.equals(progress.get().getPreviousStep(), mark.getStep() - 1)
+            && Shapes.continuesRequest(mark.getShape());
+    if (busyBefore && endNs != null && previousEndNs != null) {
+      periodNs = Math.max(wallNs, endNs - previousEndNs);
+    }
+    Correction asMeasured =
+        new Correction(CorrectionMode.NONE, 0, null, wallNs, null, null, false, null);
+    return new StepTimeline(rank, mark, endNs, wallNs, periodNs, null, List.of(), asMeasured);
+  }
+
+  private WorkColumnsCodec.Chunker chunker(@Nullable Long step, Consumer<WorkChunk> taker) {
+    ByteBuffer none = ByteBuffer.allocate(0);
+    return new WorkColumnsCodec.Chunker(
+        columns -> taker.accept(new WorkChunk(rank, step, columns, none, none)));
+  }
+}

@@ -1,0 +1,157 @@
+package dev.stepline.topology;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import dev.stepline.analysis.Results;
+import dev.stepline.analysis.RunAnalysis;
+import dev.stepline.analysis.state.RunMemory;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Batches;
+import dev.stepline.schemas.EventCodec;
+import dev.stepline.schemas.EventSerde;
+import dev.stepline.schemas.FindingJson;
+import dev.stepline.schemas.Text;
+import dev.stepline.schemas.Topics;
+import dev.stepline.schemas.avro.Finding;
+import dev.stepline.schemas.avro.Reject;
+import dev.stepline.schemas.avro.TimelineRecord;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.Map;
+import org.apache.avro.specific.SpecificRecord;
+import org.apache.kafka.common.header.Headers;
+import org.apache.kafka.common.header.internals.RecordHeaders;
+import org.apache.kafka.common.serialization.Serdes;
+import org.apache.kafka.streams.processor.api.ContextualProcessor;
+import org.apache.kafka.streams.processor.api.ProcessorContext;
+import org.apache.kafka.streams.processor.api.Record;
+import org.apache.kafka.streams.processor.api.RecordMetadata;
+import org.apache.kafka.streams.state.StoreBuilder;
+import org.apache.kafka.streams.state.Stores;
+import org.jspecify.annotations.Nullable;
+
+/** Decodes each record, hands it to its run's analysis and forwards the results. */
+final class RunProcessor extends ContextualProcessor<String, byte[], String, byte[]>
+    implements Results {
+  static final String STORE = "runs";
+  private static final int MOST_RUN_ID_CHARS = 200;
+  private static final int REJECT_HEAD_BYTES = 1024;
+
+  private final @Nullable String owner;
+
+  /** Built from the store on demand, so dropping one is always safe. */
+  private final Map<String, RunAnalysis> openRuns = new HashMap<>();
+
+  private Record<String, byte[]> input = new Record<>(null, null, 0);
+
+  RunProcessor(@Nullable String owner) {
+    this.owner = owner;
+  }
+
+  static StoreBuilder<?> store() {
+    return Stores.keyValueStoreBuilder(
+        Stores.persistentKeyValueStore(STORE), Serdes.String(), Serdes.ByteArray());
+  }
+
+  @Override
+  public void init(ProcessorContext<String, byte[]> context) {
+    super.init(context);
+    // After an aborted transaction the store is rolled back, and what was built on it is stale.
+    openRuns.clear();
+  }
+
+  @Override
+  public void process(Record<String, byte[]> record) {
+    if (!Topics.isOwnedBy(record.headers(), owner)) {
+      return;
+    }
+    input = record;
+    SpecificRecord event;
+    try {
+      event = decode(record);
+    } catch (BadInputException e) {
+      reject(requireNonNullElse(record.value(), new byte[0]), requireNonNull(e.getMessage()));
+      return;
+    }
+    RunAnalysis run = openRuns.computeIfAbsent(record.key(), this::restore);
+    run.accept(event);
+    if (run.isFinished()) {
+      openRuns.remove(record.key());
+    }
+  }
+
+  private SpecificRecord decode(Record<String, byte[]> record) {
+    String topic = context().recordMetadata().orElseThrow().topic();
+    SpecificRecord event =
+        new EventSerde<>(requireNonNull(Topics.CODECS.get(topic)))
+            .deserialize(topic, record.headers(), record.value());
+    if (!isRunId(record.key()) || !record.key().equals(Batches.runIdOf(event))) {
+      throw new BadInputException(
+          "the key must be the record's run id, of 1 to " + MOST_RUN_ID_CHARS + " characters");
+    }
+    return event;
+  }
+
+  private static boolean isRunId(@Nullable String key) {
+    return key != null && !key.isEmpty() && key.length() <= MOST_RUN_ID_CHARS;
+  }
+
+  private RunAnalysis restore(String runId) {
+    return new RunAnalysis(
+        RunMemory.backedBy(new RunStore(context().getStateStore(STORE), runId)), this);
+  }
+
+  @Override
+  public void timeline(TimelineRecord record) {
+    send(record);
+  }
+
+  @Override
+  public void finding(Finding finding) {
+    send(finding);
+    forward(Topics.FINDINGS_JSON, FindingJson.toBytes(finding), new RecordHeaders());
+  }
+
+  @Override
+  public void reject(SpecificRecord event, String reason) {
+    byte[] bytes = EventCodec.of(event.getClass()).encode(event);
+    if (Topics.of(event).equals(context().recordMetadata().orElseThrow().topic())) {
+      reject(bytes, reason);
+    } else {
+      // It came before its run's record, and its offset is no longer known.
+      send(rejectOf(bytes, reason).setTopic(Topics.of(event)).setOffset(-1).build());
+    }
+  }
+
+  private void reject(byte[] bytes, String reason) {
+    send(rejectOf(bytes, reason).build());
+  }
+
+  private Reject.Builder rejectOf(byte[] bytes, String reason) {
+    RecordMetadata source = context().recordMetadata().orElseThrow();
+    return Reject.newBuilder()
+        .setRunId(key())
+        .setReason(Text.shorten(reason, 1000))
+        .setTopic(source.topic())
+        .setPartition(source.partition())
+        .setOffset(source.offset())
+        .setHead(ByteBuffer.wrap(Arrays.copyOf(bytes, Math.min(bytes.length, REJECT_HEAD_BYTES))));
+  }
+
+  private @Nullable String key() {
+    return isRunId(input.key()) ? input.key() : null;
+  }
+
+  private void send(SpecificRecord result) {
+    Headers headers = new RecordHeaders();
+    forward(Topics.of(result), EventSerde.encode(result, headers), headers);
+  }
+
+  /** The timestamp is the time of publishing, so that retention does not go by an old input's. */
+  private void forward(String topic, byte[] value, Headers headers) {
+    Topics.markOwner(headers, owner);
+    context().forward(new Record<>(key(), value, System.currentTimeMillis(), headers), topic);
+  }
+}

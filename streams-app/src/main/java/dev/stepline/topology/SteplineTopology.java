@@ -1,0 +1,70 @@
+package dev.stepline.topology;
+
+import dev.stepline.schemas.Topics;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Properties;
+import org.apache.kafka.clients.consumer.ConsumerConfig;
+import org.apache.kafka.clients.producer.ProducerConfig;
+import org.apache.kafka.common.serialization.ByteArrayDeserializer;
+import org.apache.kafka.common.serialization.ByteArraySerializer;
+import org.apache.kafka.common.serialization.StringDeserializer;
+import org.apache.kafka.common.serialization.StringSerializer;
+import org.apache.kafka.streams.StreamsConfig;
+import org.apache.kafka.streams.Topology;
+import org.apache.kafka.streams.processor.WallclockTimestampExtractor;
+import org.jspecify.annotations.Nullable;
+
+/** The Kafka Streams shell round the analysis. */
+public final class SteplineTopology {
+  private static final String PROCESSOR = "analyse";
+  private static final List<String> OUTPUTS =
+      List.of(Topics.TIMELINES, Topics.FINDINGS, Topics.FINDINGS_JSON, Topics.REJECTS);
+
+  private SteplineTopology() {}
+
+  /**
+   * Builds the topology.
+   *
+   * @param owner it handles only the records marked for this owner; null for the service
+   */
+  public static Topology build(@Nullable String owner) {
+    Topology topology = new Topology();
+    topology.addSource(
+        "input",
+        new StringDeserializer(),
+        new ByteArrayDeserializer(),
+        Topics.ANALYSED.toArray(String[]::new));
+    topology.addProcessor(PROCESSOR, () -> new RunProcessor(owner), "input");
+    topology.addStateStore(RunProcessor.store(), PROCESSOR);
+    OUTPUTS.forEach(
+        topic ->
+            topology.addSink(
+                topic, topic, new StringSerializer(), new ByteArraySerializer(), PROCESSOR));
+    return topology;
+  }
+
+  public static String changelogOf(String applicationId) {
+    return applicationId + "-" + RunProcessor.STORE + "-changelog";
+  }
+
+  public static Properties config(String bootstrap, String applicationId, Path stateFolder) {
+    Properties config = new Properties();
+    config.put(StreamsConfig.BOOTSTRAP_SERVERS_CONFIG, bootstrap);
+    config.put(StreamsConfig.APPLICATION_ID_CONFIG, applicationId);
+    config.put(StreamsConfig.STATE_DIR_CONFIG, stateFolder.toString());
+    config.put(StreamsConfig.PROCESSING_GUARANTEE_CONFIG, StreamsConfig.EXACTLY_ONCE_V2);
+    // Stream time decides nothing here, so neither wait to align topics nor fail on a timestamp.
+    config.put(StreamsConfig.MAX_TASK_IDLE_MS_CONFIG, StreamsConfig.MAX_TASK_IDLE_MS_DISABLED);
+    config.put(
+        StreamsConfig.DEFAULT_TIMESTAMP_EXTRACTOR_CLASS_CONFIG, WallclockTimestampExtractor.class);
+    // Records are large batches: the default of 1,000 a partition could fill the heap.
+    config.put(StreamsConfig.BUFFERED_RECORDS_PER_PARTITION_CONFIG, 64);
+    config.put(StreamsConfig.consumerPrefix(ConsumerConfig.MAX_POLL_RECORDS_CONFIG), 64);
+    config.put(StreamsConfig.producerPrefix(ProducerConfig.COMPRESSION_TYPE_CONFIG), "zstd");
+    // One record can release a whole trace that has no steps.
+    config.put(StreamsConfig.producerPrefix(ProducerConfig.TRANSACTION_TIMEOUT_CONFIG), 120_000);
+    config.put(StreamsConfig.ENABLE_METRICS_PUSH_CONFIG, false);
+    return config;
+  }
+}
