@@ -16,7 +16,6 @@ import dev.stepline.schemas.Progress;
 import java.nio.file.Path;
 import java.util.function.Consumer;
 import java.util.function.Function;
-import org.apache.kafka.common.errors.InterruptException;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -92,12 +91,7 @@ public final class Stepline {
           cleanup.open(() -> new RunningTopology(address, SERVICE_ID, null, state));
       TimelineSink sink = cleanup.open(() -> new TimelineSink(address, SINK_GROUP, root, messages));
       messages.accept("Serving Kafka at " + address + "; runs go to " + root.location());
-      try {
-        sink.run(topology::throwIfFailed);
-      } catch (InterruptException stopAsked) {
-        // Cleared, or closing the topology would be cut short too.
-        Thread.interrupted();
-      }
+      sink.run(topology::throwIfFailed);
     }
   }
 

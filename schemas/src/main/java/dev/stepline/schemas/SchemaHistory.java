@@ -7,6 +7,8 @@ import java.util.ArrayList;
 import java.util.List;
 import org.apache.avro.Schema;
 import org.apache.avro.SchemaCompatibility;
+import org.apache.avro.SchemaNormalization;
+import org.apache.avro.specific.SpecificData;
 
 /**
  * Every version of a record type that may be in someone's topics, stores or files. They are the
@@ -19,8 +21,7 @@ public final class SchemaHistory {
   public static List<Schema> versionsOf(Class<?> type) {
     List<Schema> versions = new ArrayList<>();
     while (true) {
-      String name = "history/" + type.getSimpleName() + "." + (versions.size() + 1) + ".avsc";
-      try (InputStream text = type.getResourceAsStream(name)) {
+      try (InputStream text = type.getResourceAsStream(resourceName(type, versions.size() + 1))) {
         if (text == null) {
           return versions;
         }
@@ -31,8 +32,25 @@ public final class SchemaHistory {
     }
   }
 
-  /** What stops a schema and any earlier version from reading each other's data. */
-  public static List<String> conflicts(Schema current, List<Schema> versions) {
+  /** Empty when the type is in its history, and it and every version there read each other. */
+  public static List<String> problemsOf(Class<?> type) {
+    Schema current = SpecificData.getForClass(type).getSchema(type);
+    List<Schema> versions = versionsOf(type);
+    List<String> problems = conflicts(current, versions);
+    String form = SchemaNormalization.toParsingForm(current);
+    if (problems.isEmpty()
+        && versions.stream().map(SchemaNormalization::toParsingForm).noneMatch(form::equals)) {
+      problems.add(
+          "add " + resourceName(type, versions.size() + 1) + " with this content: " + current);
+    }
+    return problems;
+  }
+
+  private static String resourceName(Class<?> type, int version) {
+    return "history/" + type.getSimpleName() + "." + version + ".avsc";
+  }
+
+  static List<String> conflicts(Schema current, List<Schema> versions) {
     List<String> conflicts = new ArrayList<>();
     for (Schema earlier : versions) {
       addConflicts(conflicts, "an older writer", current, earlier);

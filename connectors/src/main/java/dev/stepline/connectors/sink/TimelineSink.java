@@ -26,6 +26,7 @@ import org.apache.kafka.clients.consumer.ConsumerRecords;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.errors.InterruptException;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -61,9 +62,9 @@ public final class TimelineSink implements AutoCloseable {
         : "id-" + HexFormat.of().formatHex(Digests.sha256().digest(runId.getBytes(UTF_8)), 0, 16);
   }
 
-  /** Runs until it is closed, or until the check throws. */
+  /** Runs until it is closed or its thread is interrupted, or until the check throws. */
   public void run(Runnable healthCheck) {
-    try (consumer) {
+    try {
       consumer.subscribe(List.of(Topics.TIMELINES), new ForgetRevoked());
       while (stopAsked.getCount() > 0) {
         healthCheck.run();
@@ -75,7 +76,12 @@ public final class TimelineSink implements AutoCloseable {
         }
         commit(records);
       }
+    } catch (InterruptException e) {
+      LOG.debug("asked to stop", e);
     } finally {
+      // Cleared, or the consumer could not leave its group and the next start would wait for it.
+      Thread.interrupted();
+      consumer.close();
       openRuns.values().forEach(run -> run.writer().close());
       stopped.countDown();
     }

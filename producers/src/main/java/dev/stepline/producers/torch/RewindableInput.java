@@ -27,8 +27,8 @@ final class RewindableInput extends InputStream {
     return true;
   }
 
-  boolean isAtEnd() {
-    return exhausted && position == filled;
+  boolean endsBy(long offset) {
+    return exhausted && windowOffset + filled <= offset;
   }
 
   @Override

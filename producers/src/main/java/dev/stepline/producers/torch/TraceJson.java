@@ -56,7 +56,7 @@ final class TraceJson {
 
   BadInputException refusal(JsonProcessingException fault) {
     long offset = originOffset + parser.currentLocation().getByteOffset();
-    if (fault instanceof JsonEOFException || input.isAtEnd()) {
+    if (fault instanceof JsonEOFException || input.endsBy(offset)) {
       return new BadInputException(
           "the trace is cut off at byte " + offset + "; was it still being written?");
     }

@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  * steps, and each step's corrected wall is its measured wall less that. What remains is real, so a
  * stall caught in a capture survives.
  *
- * <p>The interval allows for the noise among the step's baseline steps and among the capture's own
+ * <p>The interval allows for the noise among the baseline steps and among the capture's own
  * differences. It also takes in the wall that the step would have if overhead grew in proportion to
  * a step's length, which one capture cannot rule out.
  */
@@ -40,7 +40,7 @@ public final class MatchedEstimator implements Estimator {
   private record Piece(
       long start, Map<Long, NearbyBaseline> baselines, @Nullable Overhead overhead) {}
 
-  private record Overhead(double medianNs, double spreadNs, double medianRatio, int steps) {}
+  private record Overhead(double medianNs, double marginNs, double medianRatio) {}
 
   public MatchedEstimator(RunMemory memory, int rank, int horizonSteps) {
     this.window = new StepWindow(memory, "window/" + rank);
@@ -83,8 +83,7 @@ public final class MatchedEstimator implements Estimator {
     if (correctedNs <= 0) {
       return Corrections.none(step, "the step is shorter than its capture's overhead");
     }
-    double marginNs =
-        Math.max(baseline.marginNs(), Robust.halfWidth90(overhead.steps()) * overhead.spreadNs());
+    double marginNs = overhead.marginNs();
     double proportionalNs = measuredNs / Math.max(1, overhead.medianRatio());
     long lowNs = Math.round(Math.min((double) correctedNs, proportionalNs) - marginNs);
     long highNs = Math.round(Math.max((double) correctedNs, proportionalNs) + marginNs);
@@ -134,11 +133,14 @@ public final class MatchedEstimator implements Estimator {
         exact.size() < FEWEST_COMPARABLE_STEPS ? baselines : exact;
     double[] extraNs = compare(comparable, (measuredNs, baselineNs) -> measuredNs - baselineNs);
     double[] ratios = compare(comparable, (measuredNs, baselineNs) -> measuredNs / baselineNs);
+    // Neighbouring steps drift together, so more of them in a capture do not shrink the first term.
+    double marginNs =
+        Math.hypot(
+            Robust.median(
+                comparable.values().stream().mapToDouble(NearbyBaseline::marginNs).toArray()),
+            Robust.halfWidth90(extraNs.length) * Robust.spread(extraNs));
     return new Piece(
-        start,
-        baselines,
-        new Overhead(
-            Robust.median(extraNs), Robust.spread(extraNs), Robust.median(ratios), extraNs.length));
+        start, baselines, new Overhead(Robust.median(extraNs), marginNs, Robust.median(ratios)));
   }
 
   private double[] compare(Map<Long, NearbyBaseline> baselines, DoubleBinaryOperator how) {

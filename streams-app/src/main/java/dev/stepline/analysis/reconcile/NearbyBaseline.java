@@ -36,7 +36,7 @@ record NearbyBaseline(double wallNs, double marginNs, int samples, boolean exact
     double wallNs = Robust.weightedMedian(wallsNs, weights);
     double tokensOff =
         Robust.median(near.stream().mapToDouble(Neighbours.Neighbour::tokenShareOff).toArray());
-    double marginNs = Robust.halfWidth90(near.size()) * Robust.spread(wallsNs) + tokensOff * wallNs;
+    double marginNs = Robust.margin90(wallsNs, wallNs) + tokensOff * wallNs;
     return new NearbyBaseline(wallNs, marginNs, near.size(), exact);
   }
 

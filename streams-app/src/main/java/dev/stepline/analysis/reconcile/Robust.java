@@ -11,6 +11,8 @@ final class Robust {
   /** Turns a median absolute deviation into a standard deviation, for normal data. */
   private static final double MAD_TO_SIGMA = 1.4826;
 
+  private static final double NORMAL_90_OVER_80 = 1.645 / 1.282;
+
   private static final double[] T_95 = new double[64];
 
   private Robust() {}
@@ -56,6 +58,17 @@ final class Robust {
     double[] deviations = new double[values.length];
     Arrays.setAll(deviations, i -> Math.abs(values[i] - centre));
     return MAD_TO_SIGMA * median(deviations);
+  }
+
+  /**
+   * Half the width of an interval round this centre that holds 90% of such values. Real step times
+   * have longer tails than the median deviation shows, while the 90th percentile of a few is one
+   * stall; so it is scaled up from the 80th.
+   */
+  static double margin90(double[] values, double centre) {
+    double[] deviations =
+        Arrays.stream(values).map(value -> Math.abs(value - centre)).sorted().toArray();
+    return NORMAL_90_OVER_80 * deviations[(int) Math.ceil(0.8 * deviations.length) - 1];
   }
 
   /** Half the width of a 90% interval, in units of a spread taken from this many values. */

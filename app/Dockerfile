@@ -1,0 +1,11 @@
+# Build from the repository's root: docker build -f app/Dockerfile .
+FROM maven:3.9-eclipse-temurin-17 AS build
+WORKDIR /source
+COPY . .
+RUN mvn -B -q package -DskipChecks -Dmaven.test.skip
+
+FROM eclipse-temurin:17-jre
+COPY --from=build /source/app/target/lib /opt/stepline/lib
+COPY --from=build /source/app/target/stepline.jar /opt/stepline/
+USER 10001
+ENTRYPOINT ["java", "-jar", "/opt/stepline/stepline.jar"]
