@@ -94,6 +94,7 @@ final class ResultPrinter {
             ">Rank",
             ">Kernels",
             ">Kernel ms",
+            ">Copy ms",
             ">Graphs",
             ">GPU busy ms",
             ">First to last ms",
@@ -103,6 +104,7 @@ final class ResultPrinter {
           rank.rank(),
           rank.kernels(),
           TextTable.ms(rank.kernelNs()),
+          TextTable.ms(rank.copyNs()),
           rank.graphs() == 0 ? null : rank.graphs(),
           TextTable.ms(rank.busyNs()),
           TextTable.ms(rank.spanNs()),
@@ -113,7 +115,8 @@ final class ResultPrinter {
 
   private void topKernels() {
     long allNs = result.total(RankTotals::kernelNs);
-    TextTable table = new TextTable(">ms", ">Share", ">Count", "Top kernels");
+    TextTable table =
+        new TextTable(">ms", ">Share", ">Count", "Top kernels, by share of kernel time");
     result.seal().getTopKernels().stream()
         .limit(TOP_KERNELS)
         .forEach(

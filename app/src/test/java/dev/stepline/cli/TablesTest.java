@@ -55,6 +55,7 @@ class TablesTest {
       step,wall_ms~0,5                    | needs a wall_ns column
       step,wall_ns                        | no rows
       step,wall_ns~0,5~~1,abc             | line 4: wall_ns 'abc' is not a whole number
+      step,wall_ns~# note~#REF!,5         | line 3: step '#REF!' is not a whole number
       step,wall_ns~0,-5                   | line 2: wall_ns '-5' is negative
       step,wall_ns~0,11.720               | could be thousands or a fraction
       step,wall_ns~0,5~0,6                | line 3: step 0 of rank 0 is on line 2 too

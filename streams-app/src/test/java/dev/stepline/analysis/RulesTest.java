@@ -3,6 +3,7 @@ package dev.stepline.analysis;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.tuple;
 
+import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.avro.CorrectionMode;
 import dev.stepline.schemas.avro.Evidence;
 import dev.stepline.schemas.avro.Finding;
@@ -94,15 +95,45 @@ class RulesTest {
   }
 
   @Test
+  void noKernelDominatesWhereCopiesTakeTheTime() {
+    TestRun run = new TestRun(CorrectionMode.NONE);
+    run.kernel(0, "only", 0, 0, 5 * MS);
+    run.op(
+        0,
+        new GpuOp(
+            GpuOp.Kind.COPY,
+            "copy",
+            true,
+            true,
+            1,
+            0,
+            true,
+            5 * MS,
+            95 * MS,
+            0,
+            7,
+            null,
+            0,
+            null,
+            null));
+    assertThat(run.analyse().findings("dominant-kernel")).isEmpty();
+  }
+
+  @Test
   void aFindingThatMoreDataTakesBackIsClosed() {
-    TestRun run = steps(40, 10 * MS, 9 * MS, null);
-    run.kernel(0, "big", 0, 0, 9 * MS);
+    TestRun run = new TestRun(CorrectionMode.NONE);
+    for (long step = 0; step < 40; step++) {
+      run.step(0, step * 10 * MS, (step + 1) * 10 * MS);
+      run.kernel(
+          0, "k" + step, step * 10 * MS, step * 10 * MS, (step * 10 + (step < 4 ? 2 : 9)) * MS);
+    }
     List<SpecificRecord> events = run.events(1000);
-    StepMark pause = ((StepBatch) events.get(1)).getSteps().get(1);
+    StepMark pause = ((StepBatch) events.get(1)).getSteps().get(4);
     pause.setProfiled(false);
     pause.setCaptured(false);
     assertThat(Outcome.of(events).published)
-        .extracting(Finding::getKernel, Finding::getState)
-        .containsExactly(tuple("big", FindingState.OPEN), tuple("big", FindingState.CLOSED));
+        .extracting(Finding::getRule, Finding::getState)
+        .containsExactly(
+            tuple("gpu-idle", FindingState.OPEN), tuple("gpu-idle", FindingState.CLOSED));
   }
 }

@@ -16,6 +16,7 @@ public final class RankTotals {
   private long unattributedKernelNs;
   private long untimedKernels;
   private long copies;
+  private long copyNs;
   private long memsets;
   private long graphs;
 
@@ -28,7 +29,10 @@ public final class RankTotals {
       busy.add(op.startNs(), op.endNs());
       switch (op.kind()) {
         case KERNEL -> addKernel(op, chunk.getStep() != null);
-        case COPY -> copies++;
+        case COPY -> {
+          copies++;
+          copyNs += op.durationNs();
+        }
         case MEMSET -> memsets++;
         case GRAPH -> graphs++;
         case MISSING -> {}
@@ -72,6 +76,10 @@ public final class RankTotals {
 
   public long copies() {
     return copies;
+  }
+
+  public long copyNs() {
+    return copyNs;
   }
 
   public long memsets() {

@@ -82,6 +82,7 @@ public final class StepsJson {
         .field("unattributed_kernel_ns", total.applyAsLong(RankTotals::unattributedKernelNs))
         .field("untimed_kernels", total.applyAsLong(RankTotals::untimedKernels))
         .field("copies", total.applyAsLong(RankTotals::copies))
+        .field("copy_ns", total.applyAsLong(RankTotals::copyNs))
         .field("memsets", total.applyAsLong(RankTotals::memsets))
         .field("graphs", total.applyAsLong(RankTotals::graphs))
         .field("gpu_busy_ns", hasWork ? total.applyAsLong(RankTotals::busyNs) : null);

@@ -34,7 +34,10 @@ public record TimeShare(String key, String label, long totalNs) {
     return Stream.of(
             new TimeShare("gpu_busy_ns", "GPU busy", busyNs),
             new TimeShare("gpu_idle_ns", "GPU idle", idleNs),
-            new TimeShare("first_step_idle_ns", "GPU idle in a trace's first step", firstIdleNs),
+            new TimeShare(
+                "first_step_idle_ns",
+                "GPU idle in a trace's first step (may be the profiler starting)",
+                firstIdleNs),
             new TimeShare("unknown_ns", "Steps whose GPU work is not all on record", unknownNs),
             new TimeShare(
                 "profiler_overhead_ns", "Profiler overhead (measured less corrected)", overheadNs))

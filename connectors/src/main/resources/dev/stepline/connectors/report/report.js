@@ -48,6 +48,8 @@ function timeTables() {
   return [table([
     ["Rank", "", (rank) => rank.rank],
     ["Kernels", "number", (rank) => whole(rank.kernels)],
+    ["Kernels, ms", "number", (rank) => ms(rank.kernel_ns)],
+    ["Copies, ms", "number", (rank) => ms(rank.copy_ns)],
     ["Graphs", "number", (rank) => whole(rank.graphs)],
     ["GPU busy, ms", "number", (rank) => ms(rank.gpu_busy_ns)],
     ["First to last work, ms", "number", (rank) => ms(rank.span_ns)],
@@ -59,7 +61,7 @@ function stepTable(steps) {
   const isCorrected = (step) => step.mode !== "none";
   return table([
     ["Step", "number", (step) => step.step],
-    ["Shape", "", (step) => step.shape || step.range],
+    ["Shape", "shape", (step) => step.shape || step.range],
     ["Kernels", "number", (step) => whole(step.kernels)],
     ["GPU busy, ms", "number", (step) => ms(step.busyNs)],
     ["Measured, ms", "number", (step) => ms(step.wallNs)],
@@ -117,7 +119,7 @@ fill("kernels", data.top_kernels.length, () => [table([
   ["Kernel", "name", (kernel) => longName(kernel.name)],
   ["Count", "number", (kernel) => whole(kernel.count)],
   ["ms", "number", (kernel) => ms(kernel.kernel_ns)],
-  ["Share", "number", (kernel) => percent(kernel.kernel_ns, data.kernel_ns)],
+  ["Of kernel time", "number", (kernel) => percent(kernel.kernel_ns, data.kernel_ns)],
   ["", "", (kernel) => bar(kernel.kernel_ns, data.kernel_ns)],
 ], data.top_kernels)]);
 fill("ranges", data.step_range_candidates.length, () => [table([

@@ -82,7 +82,7 @@ enum SmiColumn {
         field,
         switch (this) {
           case TIMESTAMP -> SmiTimes.toEpochNs(cell, zone);
-          case UUID, NAME -> Text.shorten(cell, 100);
+          case UUID, NAME -> Text.shorten(cell.replace('\u00a0', ' ').strip(), 100);
           default -> number(cell);
         });
   }

@@ -12,11 +12,15 @@ import dev.stepline.schemas.Text;
 import java.io.IOException;
 import java.util.Arrays;
 import java.util.List;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Reads a step table in CSV. Its clock, if it has {@code start_ns}, is the writer's own. */
 public final class CsvStepTableReader implements FormatReader {
+  /** Not a spreadsheet's #REF! or #N/A, which is a row gone wrong. */
+  private static final Pattern COMMENT = Pattern.compile("#(?![A-Z/0]+[!?]?$)");
+
   @Override
   public String format() {
     return "step-table";
@@ -59,7 +63,7 @@ public final class CsvStepTableReader implements FormatReader {
     table.forEachRow(
         file,
         (cells, line, isLast) -> {
-          if (cells.equals(table.firstRow()) || cells.get(0).startsWith("#")) {
+          if (cells.equals(table.firstRow()) || COMMENT.matcher(cells.get(0)).lookingAt()) {
             return;
           }
           // Spreadsheets leave out empty cells at a row's end, but a short last row may be cut.

@@ -28,8 +28,9 @@ final class StepRanges {
   private static final int MOST_COUNTED_NAMES = 10_000;
   private static final int MOST_COUNTED_CHARS = 200;
 
-  /** Counters that make each occurrence of a range look new. */
-  private static final Pattern SERIAL = Pattern.compile(", (?:seq|op_id|sizes) = .*|(?<=\\D)\\d+$");
+  /** Counters and details that make each occurrence of a range look new. */
+  private static final Pattern SERIAL =
+      Pattern.compile(", (?:seq|op_id|sizes) = .*| \\([^()]*\\)$|(?<=\\D)\\d+$");
 
   private record Range(String name, long startNs, long endNs) {}
 
@@ -47,7 +48,8 @@ final class StepRanges {
 
   void offer(String name, long startNs, long endNs, boolean isAnnotation) {
     Pattern wanted = contents.options().stepRange();
-    if (wanted != null && wanted.matcher(name).find()) {
+    // A name pasted as it is must work too, brackets and all.
+    if (wanted != null && (wanted.matcher(name).find() || name.contains(wanted.pattern()))) {
       keep(named, name, startNs, endNs);
     }
     if (StepAnnotations.isEngineStep(name)) {

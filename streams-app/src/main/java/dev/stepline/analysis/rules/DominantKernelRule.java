@@ -13,17 +13,20 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One kernel takes at least 20% of all kernel time, and at least 1 ms. That is where tuning pays,
- * not a fault, so it only informs. It is silent when graphs that hide their kernels take longer
- * than the kernels on record.
+ * One kernel takes at least 20% of the time of all GPU work, copies and graphs included, and at
+ * least 1 ms. That is where tuning pays, not a fault, so it only informs, and only of a whole run.
+ * It is not checked when graphs that hide their kernels take longer than the kernels on record.
  */
 final class DominantKernelRule implements Rule {
   private static final double SHARE = 0.2;
   private static final long LEAST_NS = 1_000_000;
   private static final String GRAPH_NS = "graphNs";
+  private static final String WORK_NS = "workNs";
 
   private final KernelTotals totals;
+
   private final StepTally seen;
+  private boolean ended;
 
   DominantKernelRule(RunMemory memory, KernelTotals totals) {
     this.totals = totals;
@@ -38,6 +41,7 @@ final class DominantKernelRule implements Rule {
   @Override
   public void observeWork(int rank, @Nullable Long step, List<GpuOp> ops) {
     seen.place(rank, step);
+    seen.add(WORK_NS, ops.stream().mapToLong(GpuOp::durationNs).sum());
     seen.add(
         GRAPH_NS,
         ops.stream()
@@ -47,12 +51,18 @@ final class DominantKernelRule implements Rule {
   }
 
   @Override
+  public void observeEnd(Map<String, Long> counters) {
+    ended = true;
+  }
+
+  @Override
   public Map<String, Finding.Builder> judge() {
     Map<String, Finding.Builder> findings = new LinkedHashMap<>();
-    List<KernelTotal> top = whyNotChecked() == null ? totals.top((int) (1 / SHARE)) : List.of();
+    List<KernelTotal> top =
+        ended && whyNotChecked() == null ? totals.top((int) (1 / SHARE)) : List.of();
     for (KernelTotal kernel : top) {
       double share = (double) kernel.getTotalNs() / totals.allNs();
-      if (share >= SHARE && kernel.getTotalNs() >= LEAST_NS) {
+      if (kernel.getTotalNs() >= SHARE * seen.get(WORK_NS) && kernel.getTotalNs() >= LEAST_NS) {
         findings.put(
             kernel.getName(),
             seen.finding(Severity.INFO)
