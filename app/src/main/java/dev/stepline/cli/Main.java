@@ -7,8 +7,6 @@ import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Text;
 import dev.stepline.workflow.Stepline;
 import java.io.BufferedOutputStream;
-import java.io.FileDescriptor;
-import java.io.FileOutputStream;
 import java.io.PrintStream;
 import java.io.PrintWriter;
 import java.nio.file.InvalidPathException;
@@ -52,12 +50,23 @@ public final class Main {
     if (level != null) {
       System.setProperty("org.slf4j.simpleLogger.defaultLogLevel", level);
     }
-    PrintStream out =
-        new PrintStream(
-            new BufferedOutputStream(new FileOutputStream(FileDescriptor.out)), false, UTF_8);
-    int status = execute(args, out, new PrintStream(System.err, true, UTF_8));
+    // Libraries that are starting when Ctrl-C comes fail in ways that mean nothing to the user.
+    Thread.setDefaultUncaughtExceptionHandler(
+        (thread, error) -> {
+          if (!Cleanup.isExiting()) {
+            error.printStackTrace();
+          }
+        });
+    StandardOutput results = new StandardOutput();
+    PrintStream err = new PrintStream(System.err, true, UTF_8);
+    int status =
+        execute(args, new PrintStream(new BufferedOutputStream(results), false, UTF_8), err);
+    String fault = results.fault();
+    if (fault != null) {
+      err.println("stepline: standard output: " + fault);
+    }
     if (!Cleanup.isExiting()) {
-      System.exit(status);
+      System.exit(fault == null ? status : BAD_INPUT);
     }
   }
 

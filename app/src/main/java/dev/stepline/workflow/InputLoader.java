@@ -24,6 +24,8 @@ import java.util.List;
 
 /** Turns inputs into events, or into results with no broker. */
 final class InputLoader {
+  private static final int MOST_BASELINE_NOTICES = 5;
+
   private final S3Options s3;
   private final Progress progress;
 
@@ -79,6 +81,9 @@ final class InputLoader {
           isRun(location) ? inputs.options().withStepRange(null) : inputs.options();
       RunResult repeat = load(new Inputs(List.of(location), List.of(), options, null));
       pairing.addRepeat(location, repeat.steps());
+      repeat.run().getNotices().stream()
+          .limit(MOST_BASELINE_NOTICES)
+          .forEach(notice -> details.getNotices().add("Baseline: " + notice));
       repeat.run().getSources().stream()
           .filter(source -> !source.getBaseline())
           .forEach(

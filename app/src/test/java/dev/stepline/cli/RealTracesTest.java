@@ -87,7 +87,7 @@ class RealTracesTest {
             Needs.sharedData("torch/" + baseline + ".json.gz"),
             "--out",
             folder.resolve("run"))
-        .refused(baseline, "refused", "step 0:");
+        .refused(baseline, "refused", "the first that differs is step ");
     assertThat(folder).isEmptyDirectory();
   }
 

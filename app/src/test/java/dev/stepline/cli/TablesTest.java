@@ -11,6 +11,8 @@ import java.nio.file.Path;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -77,6 +79,53 @@ class TablesTest {
         .containsExactly("9500000", "9600000", "9000000");
     assertThat(Cli.column(result, "correction/limited_by_gpu_work"))
         .containsExactly("false", "false", "true");
+  }
+
+  @Test
+  void numberedStepsPairByNumberAndATableOfOneRankServesAll() throws IOException {
+    List<Object> arguments = new ArrayList<>();
+    for (int rank = 0; rank < 3; rank++) {
+      arguments.add(
+          new TraceFile()
+              .rank(rank)
+              .range("vllm_step_2", 0, 50)
+              .kernel("k", 1, 2, 3)
+              .writeTo(folder.resolve("r" + rank)));
+    }
+    arguments.addAll(
+        List.of("--baseline", file("step,wall_ns\n0,10000\n1,20000\n2,30000\n3,40000\n")));
+    JsonNode result = Cli.steps(arguments.toArray());
+    assertThat(Cli.column(result, "corrected_wall_ns")).containsExactly("30000", "30000", "30000");
+    assertThat(result.get("notices").toString())
+        .contains("stands for every rank", "nothing confirms");
+  }
+
+  @Test
+  void aCaptureIsNotShiftedOntoABaselineThatEndsBeforeIt() throws IOException {
+    Path baseline = Files.writeString(folder.resolve("base"), "step,wall_ns\n0,5\n");
+    Cli.run("steps", file(CLEAN), "--baseline", baseline)
+        .refused("step 1: the baseline has no such step");
+  }
+
+  @Test
+  void stepsThatAreNeighboursOnlyInTheFileAreNoBaseline() throws IOException {
+    String rows =
+        IntStream.range(0, 15)
+            .mapToObj(i -> i < 10 ? i + ",100,0" : 900_000 + i + ",120,1")
+            .collect(Collectors.joining("\n"));
+    assertThat(Cli.column(Cli.steps(file("step,wall_ns,profiled\n" + rows)), "correction/mode"))
+        .containsOnly("none");
+  }
+
+  @Test
+  void aFileCutInsideItsLastNumberDoesNotPassSilently() throws IOException {
+    assertThat(Cli.run("steps", file("step,wall_ns\n0,6000000\n1,60")).err())
+        .contains("may be cut off");
+    JsonNode log =
+        Cli.steps(
+            file(
+                "index, uuid, power.draw [W]\n0, GPU-a, 600.00 W\n0, [Unknown Error], 400.00 W\n0, GPU-a, 6"));
+    assertThat(log.get("gpus").findValuesAsText("mean_power_watts")).containsExactly("500.0");
   }
 
   @Test

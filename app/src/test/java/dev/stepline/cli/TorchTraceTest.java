@@ -199,6 +199,25 @@ class TorchTraceTest {
   }
 
   @Test
+  void twoReplicasWithTwoCapturesEachAreTwoRanks() throws IOException {
+    for (int capture = 0; capture < 4; capture++) {
+      String trace = TraceFile.ofSteps(1, capture / 2 * 900_000L + capture).rank(0).text();
+      Files.writeString(
+          folder.resolve("t" + capture),
+          trace.replace("\"pid\": 1", "\"pid\": " + (1 + capture % 2)));
+    }
+    assertThat(Cli.column(Cli.steps(folder), "rank")).containsExactly("0", "1", "0", "1");
+  }
+
+  @Test
+  void aKernelWhoseStartAloneIsZeroIsUntimed() throws IOException {
+    JsonNode result =
+        Cli.steps(file(TraceFile.ofSteps(1, 900_000).kernel("k", 900_020, 0, 909_000)));
+    assertThat(result.get("untimed_kernels").asInt()).isEqualTo(1);
+    assertThat(Cli.column(result, "gpu_busy_ns")).containsExactly("9000000");
+  }
+
+  @Test
   void aTraceCutAnywhereIsRefused() throws IOException {
     String text = TraceFile.ofSteps(1, 0).event("python_function", "f", 1, 1, "").text().strip();
     for (int length = 1; length < text.length(); length += 7) {

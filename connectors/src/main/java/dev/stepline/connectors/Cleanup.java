@@ -36,22 +36,22 @@ public final class Cleanup implements AutoCloseable {
 
   /** Ctrl-C waits for this, so nothing is ever left half open. */
   public synchronized <T extends AutoCloseable> T open(Supplier<T> opener) {
-    if (closing) {
-      throw new CancellationException();
-    }
+    requireOpen();
     T resource = opener.get();
     open.push(resource);
     return resource;
   }
 
   public synchronized void onClose(AutoCloseable action) {
+    requireOpen();
     open.push(action);
   }
 
   public synchronized Path temporaryFolder(String prefix) {
+    requireOpen();
     try {
       Path folder = Files.createTempDirectory(prefix);
-      onClose(() -> FileUtils.deleteQuietly(folder.toFile()));
+      open.push(() -> FileUtils.deleteQuietly(folder.toFile()));
       return folder;
     } catch (IOException e) {
       throw BadInputException.ofTemporaryFolder(e);
@@ -63,6 +63,12 @@ public final class Cleanup implements AutoCloseable {
     closeAll();
     if (!isExiting()) {
       Runtime.getRuntime().removeShutdownHook(onExit);
+    }
+  }
+
+  private void requireOpen() {
+    if (closing) {
+      throw new CancellationException();
     }
   }
 

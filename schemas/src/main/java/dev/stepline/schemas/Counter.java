@@ -38,7 +38,10 @@ public enum Counter {
 
   /** False for what is usual in a healthy run, or is reported in its own words. */
   public boolean isFault() {
-    return this != NESTED_STEP_RANGES && this != WORK_OUTSIDE_STEPS && this != SKIPPED_FILES;
+    return this != NESTED_STEP_RANGES
+        && this != WORK_OUTSIDE_STEPS
+        && this != SKIPPED_FILES
+        && this != DUPLICATE_BATCHES;
   }
 
   public void add(Map<String, Long> counters, long amount) {

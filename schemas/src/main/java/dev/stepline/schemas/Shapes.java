@@ -41,6 +41,12 @@ public final class Shapes {
         && Objects.equals(a.getNewRequests(), b.getNewRequests());
   }
 
+  /** Whether some part is known of both. */
+  public static boolean comparable(Shape a, Shape b) {
+    return PARTS.stream()
+        .anyMatch(part -> part.value().apply(a) != null && part.value().apply(b) != null);
+  }
+
   public static boolean isKnown(Shape shape) {
     return PARTS.stream().anyMatch(part -> part.value().apply(shape) != null);
   }

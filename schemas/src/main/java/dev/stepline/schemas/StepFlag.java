@@ -13,8 +13,10 @@ public enum StepFlag {
   UNTIMED_WORK(true),
   /** A launch is on record but its kernels are not. */
   MISSING_WORK(true),
-  /** Work that no step owns started during this one. */
-  UNATTRIBUTED_WORK(true);
+  /** Work that no step owns ran within its wall. */
+  UNATTRIBUTED_WORK(true),
+  /** The step before lacks work, which may have run within this step's wall. */
+  AFTER_INCOMPLETE(true);
 
   private final boolean incomplete;
 

@@ -67,7 +67,7 @@ final class OpenRun {
     List<StepCorrector.Corrected> corrected = new ArrayList<>();
     for (int i = 0; i < ranks.size(); i++) {
       RankLane.Released rank = ranks.get(i);
-      corrected.add(StepCorrector.apply(rank.step(), rank.own(), rank.estimate(), waits.get(i)));
+      corrected.add(StepCorrector.apply(rank.closed(), rank.own(), rank.estimate(), waits.get(i)));
     }
     findings.observe(corrected.stream().map(StepCorrector.Corrected::step).toList());
     for (int i = 0; i < ranks.size(); i++) {

@@ -38,7 +38,7 @@ record RankLane(StepCloser closer, Estimator estimator) {
 
   /** A closed step with its estimate, its own work, and the unattributed work met on the way. */
   record Released(
-      StepTimeline step, Correction estimate, List<WorkChunk> own, List<WorkChunk> unattributed) {}
+      ClosedStep closed, Correction estimate, List<WorkChunk> own, List<WorkChunk> unattributed) {}
 
   Released release() {
     ClosedStep closed = requireNonNull(closer.oldestClosed());
@@ -54,7 +54,7 @@ record RankLane(StepCloser closer, Estimator estimator) {
     estimator.release(closed);
     List<WorkChunk> chunks = closer.removeOldest();
     return new Released(
-        step,
+        closed,
         estimate,
         chunks.stream().filter(chunk -> chunk.getStep() != null).toList(),
         chunks.stream().filter(chunk -> chunk.getStep() == null).toList());

@@ -52,6 +52,20 @@ class PairedTest {
   }
 
   @Test
+  void theNextStepsWorkInsideAWallIsNeitherIdleTimeNorAGap() {
+    run.step(0, 0, 5);
+    run.kernel(0, "main", 1, 0, 40);
+    run.kernel(0, "side", 2, 99, 100);
+    run.step(0, 10, 15);
+    run.kernel(0, "main", 11, 45, 140);
+    run.baseline(0, 0, 50L);
+    Outcome outcome = run.analyse();
+
+    assertThat(outcome.steps().get(0).getWork().getIdleNs()).isEqualTo(5);
+    assertThat(outcome.correction(0).getCorrectedWallNs()).isEqualTo(95);
+  }
+
+  @Test
   void aLongerBaselineIsTakenToo() {
     gappyStep();
     run.baseline(0, 0, 170L);

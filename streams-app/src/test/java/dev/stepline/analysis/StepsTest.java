@@ -73,6 +73,66 @@ class StepsTest {
   }
 
   @Test
+  void whenTheGpuLagsTheHostMissingWorkIsNotTheNextStepsIdleTime() {
+    run.step(0, 0, 5);
+    run.op(
+        0,
+        new GpuOp(
+            GpuOp.Kind.KERNEL,
+            "untimed",
+            true,
+            true,
+            1,
+            0,
+            false,
+            1,
+            0,
+            0,
+            7,
+            null,
+            0,
+            null,
+            null));
+    run.step(0, 10, 15);
+    run.kernel(0, "k", 11, 100, 200);
+    run.step(0, 110, 115);
+    run.kernel(0, "k", 111, 210, 300);
+    assertThat(run.analyse().steps())
+        .extracting(step -> step.getWork().getIdleNs())
+        .containsExactly(null, null, 10L);
+  }
+
+  @Test
+  void unattributedWorkFlagsTheWallThatItRanIn() {
+    run.kernel(0, "backlog", -5, -5, 25);
+    for (long step = 0; step < 5; step++) {
+      run.step(0, 10 * step, 10 * step + 10);
+    }
+    run.kernel(0, "k", 31, 48, 50);
+    run.op(
+        0,
+        new GpuOp(
+            GpuOp.Kind.KERNEL,
+            "orphan",
+            false,
+            false,
+            42,
+            0,
+            true,
+            42,
+            5,
+            0,
+            7,
+            null,
+            0,
+            null,
+            null));
+    assertThat(run.analyse().steps())
+        .extracting(StepFlag.UNATTRIBUTED_WORK::isOn)
+        .containsExactly(true, true, true, true, false);
+  }
+
+  @Test
   void thePeriodHoldsSchedulerDelaysButNotAnIdleServer() {
     run.step(0, 0, 10);
     run.step(0, 14, 24);

@@ -48,14 +48,14 @@ public record RunResult(
     if (run().getSimulated()) {
       notices.add(0, "Simulated data: no GPU ran these steps.");
     }
-    long profiled = steps.stream().filter(step -> step.getMark().getProfiled()).count();
-    long uncorrected =
-        steps.stream()
-            .filter(
-                step ->
-                    step.getMark().getProfiled()
-                        && step.getCorrection().getMode() == CorrectionMode.NONE)
-            .count();
+    long profiled = 0;
+    long uncorrected = 0;
+    for (StepTimeline step : steps) {
+      if (step.getMark().getProfiled()) {
+        profiled++;
+        uncorrected += step.getCorrection().getMode() == CorrectionMode.NONE ? 1 : 0;
+      }
+    }
     if (profiled > 0 && run().getSettings().getMode() == CorrectionMode.NONE) {
       notices.add(
           "No baseline, so times are as measured and include the profiler's overhead. To correct"
@@ -85,7 +85,7 @@ public record RunResult(
 
   /** Builds a result from one segment's records, in order. */
   public static final class Collector implements Consumer<TimelineRecord> {
-    private final List<StepTimeline> steps = new ArrayList<>();
+    private final List<StepTimeline> steps = new PackedSteps();
     private final Map<Integer, RankTotals> ranks = new TreeMap<>();
     private final Map<String, GpuSummary> gpus = new LinkedHashMap<>();
     private long records;

@@ -1,7 +1,5 @@
 package dev.stepline.producers.files;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.stepline.producers.events.RunEvents;
 import dev.stepline.producers.input.FileContents;
 import dev.stepline.producers.input.ImportOptions;
@@ -29,6 +27,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** Turns files, or folders of them, into the events of one run. */
 public final class FileImport {
@@ -59,9 +58,10 @@ public final class FileImport {
     List<Worker> workers = parts.stream().map(RankAssigner.Part::worker).toList();
     Worker first = workers.get(0);
     events.addSteps(rank, workers.size() == 1 ? first.steps() : joinSteps(workers));
-    Sequence<WorkColumns> work = first.work();
-    if (work != null) {
-      events.addWork(rank, workers.size() == 1 ? work : joinWork(workers));
+    List<Sequence<WorkColumns>> work =
+        workers.stream().flatMap(worker -> Stream.ofNullable(worker.work())).toList();
+    if (!work.isEmpty()) {
+      events.addWork(rank, work.size() == 1 ? work.get(0) : joinWork(work));
     }
     workers.stream()
         .flatMap(worker -> worker.devices().stream())
@@ -71,12 +71,14 @@ public final class FileImport {
 
   private Sequence<StepMark> joinSteps(List<Worker> workers) {
     Sequence<StepMark> all = spool.sequence(StepMark.class);
+    long lastStep = -1;
     for (int i = 0; i < workers.size(); i++) {
       Worker worker = workers.get(i);
       for (Iterator<StepMark> steps = worker.steps().iterator(); steps.hasNext(); ) {
         StepMark step = steps.next();
         if (worker.fromTrace()) {
-          step.setStep(all.size());
+          step.setStep(Math.max(step.getStep(), lastStep + 1));
+          lastStep = step.getStep();
           step.setCaptureEndNs(
               steps.hasNext() || i + 1 == workers.size()
                   ? null
@@ -88,9 +90,9 @@ public final class FileImport {
     return all;
   }
 
-  private Sequence<WorkColumns> joinWork(List<Worker> workers) {
+  private Sequence<WorkColumns> joinWork(List<Sequence<WorkColumns>> captures) {
     Sequence<WorkColumns> all = spool.sequence(WorkColumns.class);
-    workers.forEach(worker -> requireNonNull(worker.work()).forEach(all::add));
+    captures.forEach(capture -> capture.forEach(all::add));
     return all;
   }
 

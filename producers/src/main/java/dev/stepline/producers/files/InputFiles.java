@@ -37,7 +37,9 @@ final class InputFiles {
     }
     if (files.stream().anyMatch(ReadFile::hasGpuWork)) {
       List<ReadFile> frontEnds =
-          files.stream().filter(file -> file.isTrace() && !file.hasGpuWork()).toList();
+          files.stream()
+              .filter(file -> file.isTrace() && !file.hasGpuWork() && !file.isRankWithSteps())
+              .toList();
       frontEnds.forEach(
           file -> skipped.add(file.name() + ": it has no GPU activity (a front-end trace?)"));
       files.removeAll(frontEnds);

@@ -12,6 +12,7 @@ import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.function.Consumer;
@@ -30,6 +31,8 @@ final class RankAssigner {
 
   record Part(ReadFile file, Worker worker) {}
 
+  private record Series(@Nullable Integer claim, long process, List<Part> parts) {}
+
   private final SortedMap<Integer, List<Part>> partsByRank = new TreeMap<>();
   private final Consumer<String> notices;
 
@@ -46,14 +49,23 @@ final class RankAssigner {
             .toList();
     RankAssigner assigner = new RankAssigner(notices);
     requireDistinct(parts);
-    List<Part> unplaced = new ArrayList<>();
-    for (Part part : parts) {
-      Integer claim = claimOf(part, parts.size() > 1);
-      if (claim == null || !assigner.place(claim, part)) {
-        unplaced.add(part);
+    List<Series> unplaced = new ArrayList<>();
+    for (Series series : byProcess(parts)) {
+      Integer claim = series.claim();
+      if (claim == null || !assigner.place(claim, series.parts())) {
+        unplaced.add(series);
       }
     }
-    unplaced.forEach(part -> assigner.placeAtFreeRank(part, claimOf(part, true)));
+    unplaced.forEach(assigner::placeAtFreeRank);
+    assigner.partsByRank.forEach(
+        (rank, ofRank) -> {
+          if (ofRank.size() > 1 && ofRank.get(0).worker().fromTrace()) {
+            notices.accept(
+                "Rank "
+                    + rank
+                    + " has several traces. They are read as successive captures of one run, and its steps are numbered straight through.");
+          }
+        });
     if (assigner.partsByRank.size() > Batches.MOST_RANKS) {
       throw new BadInputException("the files hold over " + Text.count(Batches.MOST_RANKS, "rank"));
     }
@@ -74,44 +86,65 @@ final class RankAssigner {
     return part.worker().fromTrace() ? null : Integer.valueOf(0);
   }
 
-  private boolean place(int rank, Part part) {
-    List<Part> ofRank = partsByRank.computeIfAbsent(rank, unused -> new ArrayList<>());
-    for (Part other : ofRank) {
-      boolean traces = other.worker().fromTrace() && part.worker().fromTrace();
-      boolean tables = !other.worker().fromTrace() && !part.worker().fromTrace();
-      boolean overlap = other.worker().overlaps(part.worker());
-      if (traces && overlap) {
-        return false;
-      } else if (!traces && (!tables || overlap)) {
-        throw bothHoldSteps(part, other, rank);
-      }
+  /** Traces of one pid that do not overlap are one worker's. Containers can repeat a pid. */
+  private static List<Series> byProcess(List<Part> parts) {
+    List<Series> all = new ArrayList<>();
+    for (Part part : parts) {
+      Integer claim = claimOf(part, parts.size() > 1);
+      long process = part.worker().process();
+      all.stream()
+          .filter(
+              series ->
+                  process != 0
+                      && series.process() == process
+                      && Objects.equals(series.claim(), claim))
+          .filter(
+              series ->
+                  series.parts().stream()
+                      .noneMatch(other -> other.worker().overlaps(part.worker())))
+          .findFirst()
+          .ifPresentOrElse(
+              series -> series.parts().add(part),
+              () -> all.add(new Series(claim, process, new ArrayList<>(List.of(part)))));
     }
-    if (!ofRank.isEmpty() && part.worker().fromTrace()) {
-      notices.accept(
-          "Rank "
-              + rank
-              + " has several traces. They are read as successive captures, and its steps are numbered straight through.");
-    }
-    return ofRank.add(part);
+    return all;
   }
 
-  private void placeAtFreeRank(Part part, @Nullable Integer claim) {
+  private boolean place(int rank, List<Part> parts) {
+    List<Part> ofRank = partsByRank.computeIfAbsent(rank, unused -> new ArrayList<>());
+    for (Part part : parts) {
+      for (Part other : ofRank) {
+        boolean traces = other.worker().fromTrace() && part.worker().fromTrace();
+        boolean tables = !other.worker().fromTrace() && !part.worker().fromTrace();
+        boolean overlap = other.worker().overlaps(part.worker());
+        if (traces && overlap) {
+          return false;
+        } else if (!traces && (!tables || overlap)) {
+          throw bothHoldSteps(part, other, rank);
+        }
+      }
+    }
+    return ofRank.addAll(parts);
+  }
+
+  private void placeAtFreeRank(Series series) {
+    Part part = series.parts().get(0);
     int rank = 0;
     for (List<Part> taken = partsByRank.get(rank); taken != null; taken = partsByRank.get(++rank)) {
       if (!taken.get(0).worker().fromTrace()) {
         throw bothHoldSteps(part, taken.get(0), rank);
       }
     }
-    if (claim != null && claim != rank) {
+    if (series.claim() != null) {
       notices.accept(
           part.file().name()
               + " claims rank "
-              + claim
+              + series.claim()
               + " at the same time as another trace, so it is rank "
               + rank
               + " here.");
     }
-    partsByRank.put(rank, new ArrayList<>(List.of(part)));
+    partsByRank.put(rank, series.parts());
   }
 
   private static BadInputException bothHoldSteps(Part part, Part other, int rank) {
@@ -121,7 +154,7 @@ final class RankAssigner {
             + other.file().path()
             + " both hold the steps of rank "
             + rank
-            + "; if one is an unprofiled repeat, give it with --baseline");
+            + "; give each unprofiled repeat its own --baseline");
   }
 
   private static void requireDistinct(List<Part> parts) {

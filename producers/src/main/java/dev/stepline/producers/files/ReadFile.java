@@ -26,6 +26,12 @@ record ReadFile(Path path, String name, String format, FileContents contents) {
     return contents.workers().stream().anyMatch(Worker::fromTrace);
   }
 
+  /** A worker whose profiler recorded nothing still has these; a front end has neither. */
+  boolean isRankWithSteps() {
+    return contents.workers().stream()
+        .anyMatch(worker -> worker.rank() != null && worker.steps().size() > 0);
+  }
+
   boolean hasGpuWork() {
     return contents.workers().stream().anyMatch(worker -> worker.work() != null);
   }

@@ -13,6 +13,7 @@ import java.util.function.Predicate;
 import org.apache.commons.csv.CSVFormat;
 import org.apache.commons.csv.CSVParser;
 import org.apache.commons.csv.CSVRecord;
+import org.apache.commons.io.input.ObservableInputStream;
 import org.jspecify.annotations.Nullable;
 
 /** A CSV file as people save it: any usual delimiter, title rows, empty rows, any letter case. */
@@ -24,9 +25,9 @@ public final class CsvTable {
   private final int firstLine;
   private final List<String> firstRow;
 
-  /** Takes one row that is not empty. */
+  /** Takes one row that is not empty. Only a last row with no line break after it may be cut. */
   public interface RowReader {
-    void read(List<String> cells, long line, boolean isLast);
+    void read(List<String> cells, long line, boolean mayBeCut);
   }
 
   private CsvTable(char delimiter, int firstLine, List<String> firstRow) {
@@ -55,7 +56,9 @@ public final class CsvTable {
 
   /** Reads the first row too. A fault in a row is reported with its line. */
   public void forEachRow(InputFile file, RowReader reader) throws IOException {
-    try (BufferedReader text = new BufferedReader(new InputStreamReader(file.open(), UTF_8))) {
+    Ending ending = new Ending();
+    ObservableInputStream bytes = new ObservableInputStream(file.open(), ending);
+    try (BufferedReader text = new BufferedReader(new InputStreamReader(bytes, UTF_8))) {
       for (int line = 0; line < firstLine; line++) {
         text.readLine();
       }
@@ -70,14 +73,23 @@ public final class CsvTable {
           heldLine = firstLine + parser.getCurrentLineNumber();
         }
       }
-      hand(reader, held, heldLine, true);
+      hand(reader, held, heldLine, !ending.isLineBreak);
     }
   }
 
-  private static void hand(RowReader reader, List<String> cells, long line, boolean isLast) {
+  private static final class Ending extends ObservableInputStream.Observer {
+    private boolean isLineBreak;
+
+    @Override
+    public void data(byte[] bytes, int offset, int length) {
+      isLineBreak = bytes[offset + length - 1] == '\n' || bytes[offset + length - 1] == '\r';
+    }
+  }
+
+  private static void hand(RowReader reader, List<String> cells, long line, boolean mayBeCut) {
     try {
       if (!cells.isEmpty()) {
-        reader.read(cells, line, isLast);
+        reader.read(cells, line, mayBeCut);
       }
     } catch (BadInputException e) {
       throw BadInputException.of("line " + line, e);

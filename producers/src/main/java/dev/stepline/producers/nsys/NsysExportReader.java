@@ -6,6 +6,7 @@ import dev.stepline.producers.input.InputFile;
 import dev.stepline.producers.input.WrongKindException;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Batches;
+import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.Progress;
 import dev.stepline.schemas.Text;
 import java.io.IOException;
@@ -74,7 +75,9 @@ public final class NsysExportReader implements FormatReader {
   private static List<Long> processes(NsysDatabase database, AtomicLong workRows)
       throws SQLException {
     Map<Long, Long> firstDevices = new TreeMap<>();
-    for (String table : NsysProcess.WORK_TABLES.values()) {
+    for (var kind : NsysProcess.WORK_TABLES.entrySet()) {
+      String table = kind.getValue();
+      boolean computes = kind.getKey() == GpuOp.Kind.KERNEL || kind.getKey() == GpuOp.Kind.GRAPH;
       if (database.has(table)) {
         database.query(
             "SELECT ifnull("
@@ -87,8 +90,9 @@ public final class NsysExportReader implements FormatReader {
                 + table
                 + " GROUP BY process",
             row -> {
-              // Kernels come first: a peer copy can name another process's device.
-              firstDevices.putIfAbsent(row.getLong(1), row.getLong(2));
+              // A helper that only copies must not take a worker's rank.
+              firstDevices.merge(
+                  row.getLong(1), row.getLong(2) + (computes ? 0 : Integer.MAX_VALUE), Math::min);
               workRows.addAndGet(row.getLong(3));
             });
       }

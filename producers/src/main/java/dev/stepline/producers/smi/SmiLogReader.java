@@ -10,8 +10,10 @@ import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Counter;
 import dev.stepline.schemas.avro.GpuSample;
 import java.io.IOException;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
@@ -70,12 +72,19 @@ public final class SmiLogReader implements FormatReader {
               + " given to --query-gpu, such as --smi-columns timestamp,utilization.gpu,power.draw");
     }
     Map<SmiColumn, Integer> positions = SmiColumn.positionsIn(header);
+    AtomicBoolean endsInUnit = new AtomicBoolean();
+    Map<Long, GpuSample> latestByIndex = new HashMap<>();
     table.forEachRow(
         file,
-        (cells, line, isLast) -> {
+        (cells, line, mayBeCut) -> {
           if (cells.equals(header)) {
             return;
-          } else if (cells.size() < header.size()) {
+          }
+          String lastCell = cells.get(cells.size() - 1);
+          boolean lostUnit =
+              endsInUnit.getAndSet(VALUE_WITH_UNIT.matcher(lastCell).matches())
+                  && lastCell.matches("[\\d.]+");
+          if (cells.size() < header.size() || (mayBeCut && lostUnit)) {
             // A log usually ends by being killed, and nvidia-smi prints its errors among the rows.
             into.count(Counter.MALFORMED_SAMPLE_ROWS, 1);
             return;
@@ -87,9 +96,10 @@ public final class SmiLogReader implements FormatReader {
           try {
             positions.forEach(
                 (column, at) -> column.read(cells.get(at), sample, into.options().smiZone()));
+            keepIdentity(sample, latestByIndex);
             into.samples().add(sample);
           } catch (BadInputException e) {
-            if (!isLast || into.samples().size() == 0) {
+            if (!mayBeCut || into.samples().size() == 0) {
               throw e;
             }
             into.count(Counter.MALFORMED_SAMPLE_ROWS, 1);
@@ -97,6 +107,16 @@ public final class SmiLogReader implements FormatReader {
         });
     if (into.samples().size() == 0) {
       throw new BadInputException("the nvidia-smi log has no whole samples");
+    }
+  }
+
+  /** A row that failed to read the UUID or the name is still of the GPU at its index. */
+  private static void keepIdentity(GpuSample sample, Map<Long, GpuSample> latestByIndex) {
+    GpuSample before =
+        sample.getIndex() == null ? null : latestByIndex.put(sample.getIndex(), sample);
+    if (before != null) {
+      sample.setUuid(sample.getUuid() != null ? sample.getUuid() : before.getUuid());
+      sample.setName(sample.getName() != null ? sample.getName() : before.getName());
     }
   }
 }

@@ -12,6 +12,7 @@ import dev.stepline.schemas.Text;
 import java.io.IOException;
 import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -45,10 +46,7 @@ public final class CsvStepTableReader implements FormatReader {
     return header.stream().map(StepRows::columnName).toList();
   }
 
-  @Override
-  public void read(InputFile file, FileContents into) throws IOException {
-    CsvTable table = requireNonNull(find(file));
-    List<String> header = names(table.firstRow());
+  private static void checkHeader(List<String> header) {
     for (String column : StepRows.COLUMNS) {
       boolean needed = column.equals(StepRows.STEP) || column.equals(StepRows.WALL);
       if (needed && !header.contains(column)) {
@@ -57,24 +55,44 @@ public final class CsvStepTableReader implements FormatReader {
         throw new BadInputException("two columns are called " + column);
       }
     }
+  }
+
+  @Override
+  public void read(InputFile file, FileContents into) throws IOException {
+    CsvTable table = requireNonNull(find(file));
+    List<String> header = names(table.firstRow());
+    checkHeader(header);
     int[] positions = StepRows.COLUMNS.stream().mapToInt(header::indexOf).toArray();
     int neededCells = Arrays.stream(positions).max().orElseThrow() + 1;
     StepRows rows = new StepRows(into);
+    AtomicInteger lastCellChars = new AtomicInteger();
     table.forEachRow(
         file,
-        (cells, line, isLast) -> {
+        (cells, line, mayBeCut) -> {
           if (cells.equals(table.firstRow()) || COMMENT.matcher(cells.get(0)).lookingAt()) {
             return;
           }
           // Spreadsheets leave out empty cells at a row's end, but a short last row may be cut.
           boolean surplus = cells.stream().skip(header.size()).anyMatch(cell -> !cell.isEmpty());
-          if (surplus || (isLast && cells.size() < neededCells)) {
+          if (surplus || (mayBeCut && cells.size() < neededCells)) {
             throw new BadInputException(
                 "it has "
                     + Text.count(cells.size(), "cell")
                     + " but the header has "
                     + header.size()
                     + (surplus ? "" : "; is the file cut off?"));
+          }
+          String lastCell = cells.get(cells.size() - 1);
+          if (lastCellChars.getAndSet(lastCell.length()) > lastCell.length() + 1
+              && mayBeCut
+              && cells.size() == neededCells
+              && lastCell.matches("\\d+")) {
+            into.notices()
+                .add(
+                    file.name()
+                        + " may be cut off: it ends in the short value "
+                        + lastCell
+                        + " with no line break.");
           }
           rows.add(
               Arrays.stream(positions)

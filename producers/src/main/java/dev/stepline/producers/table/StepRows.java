@@ -126,7 +126,7 @@ final class StepRows {
       Integer rank = hasRanks ? Integer.valueOf((int) first[RANK_AT]) : null;
       contents
           .workers()
-          .add(new Worker(rank, steps, null, List.of(), false, first[STEP_AT], last[STEP_AT]));
+          .add(new Worker(rank, 0, steps, null, List.of(), false, first[STEP_AT], last[STEP_AT]));
     }
   }
 

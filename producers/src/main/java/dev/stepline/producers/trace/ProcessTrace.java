@@ -27,6 +27,7 @@ public final class ProcessTrace {
   public static final long NO_ID = Long.MIN_VALUE;
 
   private static final long UNTIMED = -1;
+  private static final long CLOCK_SKEW_NS = 1_000_000;
 
   // Columns of a work row. A joined row starts with its launch time and ends with the rest.
   private static final int CORRELATION = 0;
@@ -54,6 +55,7 @@ public final class ProcessTrace {
   private final Launches launches;
   private final RowSorter work;
   private final SortedSet<Integer> devices = new TreeSet<>();
+  private long pid;
   private long firstNs = Long.MAX_VALUE;
   private long lastNs = Long.MIN_VALUE;
   private long earliestWorkNs = Long.MAX_VALUE;
@@ -78,6 +80,7 @@ public final class ProcessTrace {
 
   public void addCall(
       String name, long correlation, long externalId, long startNs, long costNs, long process) {
+    pid = Math.max(pid, process);
     launches.addCall(name, correlation, externalId, startNs, Math.max(0, costNs), process);
   }
 
@@ -119,7 +122,7 @@ public final class ProcessTrace {
                   + " GPUs. It is one rank, busy while any of them is.");
     }
     List<Device> used = devices.stream().map(describe::apply).toList();
-    contents.workers().add(new Worker(rank, steps, columns, used, true, firstNs, lastNs));
+    contents.workers().add(new Worker(rank, pid, steps, columns, used, true, firstNs, lastNs));
   }
 
   private Sequence<WorkColumns> inLaunchOrder(long clockBaseNs) {
@@ -162,7 +165,12 @@ public final class ProcessTrace {
   }
 
   private static long[] withLaunch(long[] work, Launches.Launch launch, long costNs) {
-    return joinedRow(work, launch.startNs(), costNs, launch.operator(), launch.inputDims());
+    long[] row = joinedRow(work, launch.startNs(), costNs, launch.operator(), launch.inputDims());
+    if (work[START] == 0 && launch.startNs() > CLOCK_SKEW_NS) {
+      // Only its start was lost, which makes its length wrong as well.
+      row[DURATION] = UNTIMED;
+    }
+    return row;
   }
 
   private long[] withoutLaunch(long[] work) {

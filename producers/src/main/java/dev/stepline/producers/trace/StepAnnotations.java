@@ -28,6 +28,8 @@ final class StepAnnotations {
   private static final Pattern SGLANG_VALUE = Pattern.compile("(\\w+)=" + COUNT + "\\b");
   private static final Pattern NUMBERED = Pattern.compile("vllm_step_\\d+");
   private static final Pattern PROFILER_STEP = Pattern.compile("ProfilerStep#\\d+");
+  private static final Pattern STEP_NUMBER =
+      Pattern.compile("(?:vllm_step_|ProfilerStep#)" + COUNT);
 
   private StepAnnotations() {}
 
@@ -40,6 +42,12 @@ final class StepAnnotations {
 
   static boolean isProfilerStep(String name) {
     return name.startsWith("ProfilerStep#") && PROFILER_STEP.matcher(name).matches();
+  }
+
+  /** The N of {@code vllm_step_N} or {@code ProfilerStep#N}; -1 for any other name. */
+  static long numberOf(String name) {
+    Matcher numbered = STEP_NUMBER.matcher(name);
+    return numbered.matches() ? Long.parseLong(numbered.group(1)) : -1;
   }
 
   /** What the name does not say stays null. */

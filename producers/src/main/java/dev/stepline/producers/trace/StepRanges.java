@@ -18,6 +18,7 @@ import java.util.Map;
 import java.util.NavigableMap;
 import java.util.TreeMap;
 import java.util.regex.Pattern;
+import java.util.stream.IntStream;
 
 /**
  * Picks one process's steps from its host ranges: those that the user names, else the engine's
@@ -66,7 +67,10 @@ final class StepRanges {
     }
   }
 
-  /** Numbered from 0 in time order. With none, the ranges seen are noted as candidates. */
+  /**
+   * In time order, under their own numbers if all have one and these rise, else from 0. With none,
+   * the ranges seen are noted as candidates.
+   */
   List<StepMark> steps(long clockBaseNs, boolean captured) {
     List<Range> chosen =
         contents.options().stepRange() != null ? named : engine.isEmpty() ? profiler : engine;
@@ -78,11 +82,16 @@ final class StepRanges {
     NavigableMap<Long, Range> shaped = new TreeMap<>();
     outermost(engine.stream().filter(range -> !range.name().startsWith("vllm_step_")).toList())
         .forEach(range -> shaped.put(range.startNs(), range));
+    long[] numbers =
+        steps.stream().mapToLong(step -> StepAnnotations.numberOf(step.name())).toArray();
+    boolean numbered =
+        IntStream.range(0, numbers.length)
+            .allMatch(i -> numbers[i] > (i == 0 ? -1 : numbers[i - 1]));
     List<StepMark> marks = new ArrayList<>();
     for (Range step : steps) {
       marks.add(
           new StepMark(
-              (long) marks.size(),
+              numbered ? numbers[marks.size()] : marks.size(),
               step.name(),
               shapeOf(step, shaped),
               clockBaseNs + step.startNs(),

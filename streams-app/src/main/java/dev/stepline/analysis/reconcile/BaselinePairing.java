@@ -15,6 +15,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.TreeMap;
+import java.util.function.IntFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -29,6 +30,13 @@ public final class BaselinePairing {
 
   /** Steps with no shape can only be told apart by their kernels. */
   private static final double KERNEL_COUNT_TOLERANCE = 0.1;
+
+  /** Past this, the same batch went through another model. */
+  private static final double SAME_SHAPE_KERNEL_TOLERANCE = 0.25;
+
+  private static final double SUSPECT_RATIO = 1.25;
+
+  private final long firstStep;
 
   private final Map<Integer, List<StepTimeline>> profiledByRank = new TreeMap<>();
   private final Map<Integer, List<BaselineStep>> pairedByRank = new TreeMap<>();
@@ -46,61 +54,80 @@ public final class BaselinePairing {
     if (profiledByRank.isEmpty()) {
       throw new BadInputException("--baseline: the run has no profiled steps to correct");
     }
+    firstStep = run.get(0).getMark().getStep();
   }
 
   /** Adds one repeat of the workload, or throws {@link BadInputException} if it is not one. */
   public void addRepeat(String name, List<StepTimeline> repeat) {
-    boolean allProfiled = repeat.stream().allMatch(step -> step.getMark().getProfiled());
-    Map<Integer, NavigableMap<Long, StepTimeline>> byRank = new TreeMap<>();
-    for (StepTimeline step : repeat) {
-      if (allProfiled || !step.getMark().getProfiled()) {
-        byRank
-            .computeIfAbsent(step.getRank(), r -> new TreeMap<>())
-            .put(step.getMark().getStep(), step);
-      }
-    }
-    if (byRank.isEmpty()) {
+    if (repeat.isEmpty()) {
       throw new BadInputException(name + ": the baseline has no steps");
     }
-    long agreeing = 0;
-    long all = 0;
-    String firstDifference = null;
-    for (var rank : profiledByRank.entrySet()) {
-      var steps = byRank.getOrDefault(rank.getKey(), Collections.emptyNavigableMap());
-      long offset = offsetOf(rank.getValue(), steps);
-      if (offset != 0) {
-        notice(
-            "The baseline numbers its steps from "
-                + steps.firstKey()
-                + ", so they were paired in order.");
-      }
-      for (int i = 0; i < rank.getValue().size(); i++, all++) {
-        StepTimeline step = rank.getValue().get(i);
-        String difference =
-            pair(step, steps, offset, requireNonNull(pairedByRank.get(rank.getKey())).get(i));
-        if (difference == null) {
-          agreeing++;
-        } else if (firstDifference == null) {
-          String ofRank =
-              profiledByRank.size() > 1 || rank.getKey() != 0 ? " of rank " + rank.getKey() : "";
-          firstDifference = "step " + step.getMark().getStep() + ofRank + ": " + difference;
-        }
-      }
-    }
-    if (agreeing * 2 < all) {
+    IntFunction<NavigableMap<Long, StepTimeline>> stepsOfRank = byRank(repeat);
+    Agreement agreement = new Agreement();
+    profiledByRank.forEach(
+        (rank, run) -> {
+          NavigableMap<Long, StepTimeline> steps = stepsOfRank.apply(rank);
+          long offset = offsetOf(run, steps, repeat.get(0).getMark().getStep() - firstStep);
+          for (int i = 0; i < run.size(); i++) {
+            pair(
+                run.get(i),
+                steps,
+                offset,
+                requireNonNull(pairedByRank.get(rank)).get(i),
+                agreement);
+          }
+        });
+    if (agreement.agreeing * 2 < agreement.steps) {
       throw new BadInputException(
           name
               + ": baseline refused: only "
-              + agreeing
+              + agreement.agreeing
               + " of "
-              + Text.count(all, "step")
+              + Text.count(agreement.steps, "step")
               + " agree with it; the first that differs is "
-              + firstDifference);
+              + agreement.firstDifference);
     }
+    if (!agreement.anyEvidence) {
+      notice(
+          "The run and the baseline have no part of a step's shape in common, so nothing confirms that they are the same workload.");
+    }
+    if (agreement.baselineNs > SUSPECT_RATIO * agreement.measuredNs) {
+      notice(
+          "The baseline is far slower than the profiled run, which no profiler explains. Is it the same workload on the same machine?");
+    }
+  }
+
+  /** What one repeat has shown. */
+  private static final class Agreement {
+    private long steps;
+    private long agreeing;
+    private long measuredNs;
+    private long baselineNs;
+    private boolean anyEvidence;
+    private @Nullable String firstDifference;
+  }
+
+  private IntFunction<NavigableMap<Long, StepTimeline>> byRank(List<StepTimeline> repeat) {
+    boolean allProfiled = repeat.stream().allMatch(step -> step.getMark().getProfiled());
     if (allProfiled) {
       notice(
           "The baseline was itself profiled, so the corrected times still hold a profiler's overhead.");
     }
+    Map<Integer, NavigableMap<Long, StepTimeline>> byRank = new TreeMap<>();
+    for (StepTimeline step : repeat) {
+      if (allProfiled || !step.getMark().getProfiled()) {
+        byRank
+            .computeIfAbsent(step.getRank(), rank -> new TreeMap<>())
+            .put(step.getMark().getStep(), step);
+      }
+    }
+    if (byRank.size() > 1) {
+      return rank -> byRank.getOrDefault(rank, Collections.emptyNavigableMap());
+    } else if (profiledByRank.size() > 1) {
+      notice(
+          "The baseline has one rank. It stands for every rank, since an engine's ranks step together.");
+    }
+    return rank -> byRank.values().iterator().next();
   }
 
   public Map<Integer, List<BaselineStep>> stepsByRank() {
@@ -118,12 +145,17 @@ public final class BaselinePairing {
   }
 
   /** Steps pair by number, unless lining up the two first steps makes more of them agree. */
-  private static long offsetOf(List<StepTimeline> run, NavigableMap<Long, StepTimeline> repeat) {
-    if (repeat.isEmpty()) {
+  private long offsetOf(List<StepTimeline> run, Map<Long, StepTimeline> repeat, long linedUp) {
+    if (linedUp == 0 || agreeing(run, repeat, linedUp) <= agreeing(run, repeat, 0)) {
       return 0;
     }
-    long linedUp = repeat.firstKey() - run.get(0).getMark().getStep();
-    return linedUp != 0 && agreeing(run, repeat, linedUp) > agreeing(run, repeat, 0) ? linedUp : 0;
+    notice(
+        "The run's steps start at "
+            + firstStep
+            + " and the baseline's at "
+            + (firstStep + linedUp)
+            + ", so they were paired from there on, not by number.");
+    return linedUp;
   }
 
   private static long agreeing(
@@ -133,25 +165,35 @@ public final class BaselinePairing {
         .count();
   }
 
-  /** Adds the twin's wall to the pair, or says how the two differ. */
-  private static @Nullable String pair(
+  /** Adds the twin's wall to the pair, or notes how the two differ. */
+  private void pair(
       StepTimeline step,
       NavigableMap<Long, StepTimeline> repeat,
       long offset,
-      BaselineStep paired) {
-    long number = step.getMark().getStep() + offset;
-    StepTimeline twin = repeat.get(number);
+      BaselineStep paired,
+      Agreement agreement) {
+    StepTimeline twin = repeat.get(step.getMark().getStep() + offset);
     String difference = difference(step, twin);
-    if (twin != null && difference == null) {
-      paired.getWallsNs().add(twin.getWallNs());
-      paired.setMismatch(null);
-      if (paired.getNearbySpreadNs() == null) {
-        paired.setNearbySpreadNs(nearbySpreadNs(twin, repeat));
+    agreement.steps++;
+    if (twin == null || difference != null) {
+      paired.setMismatch(paired.getWallsNs().isEmpty() ? difference : null);
+      if (agreement.firstDifference == null) {
+        String ofRank = profiledByRank.size() > 1 ? " of rank " + step.getRank() : "";
+        agreement.firstDifference = "step " + step.getMark().getStep() + ofRank + ": " + difference;
       }
-    } else if (paired.getWallsNs().isEmpty()) {
-      paired.setMismatch(difference);
+      return;
     }
-    return difference;
+    agreement.agreeing++;
+    agreement.measuredNs += step.getWallNs();
+    agreement.baselineNs += twin.getWallNs();
+    agreement.anyEvidence |=
+        Shapes.comparable(step.getMark().getShape(), twin.getMark().getShape())
+            || (step.getWork() != null && twin.getWork() != null);
+    paired.getWallsNs().add(twin.getWallNs());
+    paired.setMismatch(null);
+    if (paired.getNearbySpreadNs() == null) {
+      paired.setNearbySpreadNs(nearbySpreadNs(twin, repeat));
+    }
   }
 
   private static @Nullable Long nearbySpreadNs(
@@ -183,15 +225,13 @@ public final class BaselinePairing {
     }
     StepWork work = step.getWork();
     StepWork twinWork = twin.getWork();
-    boolean shapesSpeak = Shapes.isKnown(shape) && Shapes.isKnown(twinShape);
-    if (shapesSpeak
-        || work == null
-        || twinWork == null
-        || work.getGraphs() + twinWork.getGraphs() > 0) {
+    if (work == null || twinWork == null || work.getGraphs() + twinWork.getGraphs() > 0) {
       return null;
     }
+    double tolerance =
+        Shapes.comparable(shape, twinShape) ? SAME_SHAPE_KERNEL_TOLERANCE : KERNEL_COUNT_TOLERANCE;
     long most = Math.max(work.getKernels(), twinWork.getKernels());
-    return Math.abs(work.getKernels() - twinWork.getKernels()) <= KERNEL_COUNT_TOLERANCE * most
+    return Math.abs(work.getKernels() - twinWork.getKernels()) <= tolerance * most
         ? null
         : "it has "
             + Text.count(work.getKernels(), "kernel")

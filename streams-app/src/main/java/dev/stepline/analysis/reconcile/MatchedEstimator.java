@@ -51,7 +51,12 @@ public final class MatchedEstimator implements Estimator {
   public void observe(StepTimeline step, long captureOffset) {
     boolean reliable = !StepFlag.LOST_DATA.isOn(step);
     window.add(
-        new WallSample(step.getWallNs(), step.getMark().getShape(), captureOffset, reliable));
+        new WallSample(
+            step.getMark().getStep(),
+            step.getWallNs(),
+            step.getMark().getShape(),
+            captureOffset,
+            reliable));
   }
 
   @Override

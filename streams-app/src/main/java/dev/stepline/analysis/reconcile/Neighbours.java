@@ -43,6 +43,7 @@ final class Neighbours {
    */
   static List<Neighbour> of(StepWindow window, long position, int horizonSteps, boolean exact) {
     Shape shape = window.get(position).getShape();
+    long step = window.get(position).getStep();
     NavigableSet<Neighbour> nearest = new TreeSet<>(NEAREST_FIRST);
     for (int away = 1; away <= horizonSteps; away++) {
       if (nearest.size() == MOST && nearest.last().distance() < away) {
@@ -50,7 +51,10 @@ final class Neighbours {
       }
       for (long other = position - away; other <= position + away; other += 2L * away) {
         WallSample sample = window.isBaseline(other) ? window.get(other) : null;
-        if (sample != null && resembles(shape, sample.getShape(), exact)) {
+        // A table may skip steps, so the numbers must be near too.
+        if (sample != null
+            && Math.abs(sample.getStep() - step) <= horizonSteps
+            && resembles(shape, sample.getShape(), exact)) {
           double tokensOff = shareOff(tokens(shape), tokens(sample.getShape()));
           double kvOff = shareOff(kvTokens(shape), kvTokens(sample.getShape()));
           nearest.add(

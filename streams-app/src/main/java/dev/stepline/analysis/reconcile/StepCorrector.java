@@ -2,6 +2,7 @@ package dev.stepline.analysis.reconcile;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.stepline.analysis.avro.ClosedStep;
 import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.IntervalUnion;
 import dev.stepline.schemas.LongColumn;
@@ -14,6 +15,7 @@ import dev.stepline.schemas.avro.StepWork;
 import dev.stepline.schemas.avro.WorkChunk;
 import java.util.List;
 import java.util.Map;
+import java.util.function.LongUnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /** Fits an estimated wall to a step's GPU work, and moves that work to its corrected times. */
@@ -23,11 +25,13 @@ public final class StepCorrector {
 
   private final StepTimeline measured;
   private final List<WorkChunk> chunks;
+  private final List<Long> nextStepWorkNs;
   private final long toNs;
   private final long fromNs;
 
-  private StepCorrector(StepTimeline measured, List<WorkChunk> chunks) {
-    this.measured = measured;
+  private StepCorrector(ClosedStep closed, List<WorkChunk> chunks) {
+    this.measured = closed.getStep();
+    this.nextStepWorkNs = closed.getNextStepWorkNs();
     this.chunks = chunks;
     this.toNs = requireNonNull(measured.getEndNs());
     this.fromNs = toNs - measured.getWallNs();
@@ -39,10 +43,11 @@ public final class StepCorrector {
    * @param waitsNs the time that each collective, by row, spent waiting for other ranks
    */
   public static Corrected apply(
-      StepTimeline step,
+      ClosedStep closed,
       List<WorkChunk> chunks,
       Correction estimate,
       @Nullable Map<Long, Long> waitsNs) {
+    StepTimeline step = closed.getStep();
     StepTimeline result =
         new StepTimeline(
             step.getRank(),
@@ -59,15 +64,17 @@ public final class StepCorrector {
     StepWork work = StepWork.newBuilder(step.getWork()).build();
     work.setCorrectedIdleNs(work.getIdleNs());
     result.setWork(work);
-    if (estimate.getMode() == CorrectionMode.NONE && waitsNs == null) {
+    if (estimate.getMode() == CorrectionMode.NONE
+        && waitsNs == null
+        && closed.getNextStepWorkNs().isEmpty()) {
       return new Corrected(result, chunks);
     }
-    return new StepCorrector(step, chunks).correct(result, work, waitsNs);
+    return new StepCorrector(closed, chunks).correct(result, work, waitsNs);
   }
 
   private Corrected correct(StepTimeline result, StepWork work, @Nullable Map<Long, Long> waitsNs) {
-    IntervalUnion busy = new IntervalUnion();
-    IntervalUnion working = new IntervalUnion();
+    IntervalUnion busy = nextStepWork(LongUnaryOperator.identity());
+    IntervalUnion working = nextStepWork(LongUnaryOperator.identity());
     long row = 0;
     for (WorkChunk chunk : chunks) {
       for (GpuOp op : WorkColumnsCodec.decode(chunk.getWork())) {
@@ -77,6 +84,10 @@ public final class StepCorrector {
       }
     }
     long floorNs = working.totalWithinNs(fromNs, toNs);
+    if (work.getIdleNs() != null) {
+      work.setIdleNs(measured.getWallNs() - busy.totalWithinNs(fromNs, toNs));
+      work.setCorrectedIdleNs(work.getIdleNs());
+    }
     if (waitsNs != null) {
       work.setCollectiveWaitNs(busy.totalWithinNs(fromNs, toNs) - floorNs);
     }
@@ -86,12 +97,22 @@ public final class StepCorrector {
     result.setCorrection(noShorterThan(floorNs, result.getCorrection()));
     long wallNs = result.getCorrection().getCorrectedWallNs();
     GapWarp warp = new GapWarp(working, fromNs, toNs, wallNs);
-    IntervalUnion correctedBusy = new IntervalUnion();
+    IntervalUnion correctedBusy = nextStepWork(warp::map);
     List<WorkChunk> moved = chunks.stream().map(chunk -> move(chunk, warp, correctedBusy)).toList();
     if (work.getIdleNs() != null) {
       work.setCorrectedIdleNs(wallNs - correctedBusy.totalWithinNs(fromNs, fromNs + wallNs));
     }
     return new Corrected(result, moved);
+  }
+
+  /** The GPU is not idle while it runs the next step's work, and that takes room in this wall. */
+  private IntervalUnion nextStepWork(LongUnaryOperator place) {
+    IntervalUnion work = new IntervalUnion();
+    for (int i = 0; i < nextStepWorkNs.size(); i += 2) {
+      work.add(
+          place.applyAsLong(nextStepWorkNs.get(i)), place.applyAsLong(nextStepWorkNs.get(i + 1)));
+    }
+    return work;
   }
 
   private static Correction noShorterThan(long floorNs, Correction estimate) {

@@ -27,12 +27,14 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.ObjLongConsumer;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Windows one rank's work by step. A captured step owns what was launched from its start until the
  * next step's start, whenever that work ran. It closes once the kernel stream has passed that time;
- * any other step closes at once.
+ * any other step closes at once. Because the GPU lags the host, a captured step is then held until
+ * the next one closes, whose work may have run within its wall.
  */
 public final class StepCloser {
   private final int rank;
@@ -61,6 +63,9 @@ public final class StepCloser {
       ArrivedStep next = progress.get().getWaiting();
       if (next == null) {
         if (marks.peek() == null) {
+          if (marks.hasEnded()) {
+            releaseHeld();
+          }
           return;
         }
         next = marks.remove();
@@ -133,13 +138,29 @@ public final class StepCloser {
     if (captureOffset == 0) {
       flags.add(StepFlag.FIRST_OF_CAPTURE);
     }
+    ClosedStep held = state.getHeld();
+    if (reach != null && follows && held != null && lacksWork(held.getStep())) {
+      flags.add(StepFlag.AFTER_INCOMPLETE);
+    }
     long chunksBefore = chunks.size();
     WorkTally tally = reach == null ? null : collectWork(mark, reach, flags);
-
     StepTimeline step = timed(mark, tally == null ? Long.MIN_VALUE : tally.lastEndNs(), follows);
     step.setFlags(flags.stream().map(StepFlag::key).toList());
-    step.setWork(tally == null ? null : tally.summarise(step));
-    closed.add(new ClosedStep(step, state.getClosedSteps(), (int) (chunks.size() - chunksBefore)));
+    if (tally != null) {
+      tally.complete(step, state.getUnattributedUntilNs());
+      state.setUnattributedUntilNs(
+          Math.max(state.getUnattributedUntilNs(), tally.unattributedEndNs()));
+      if (held != null) {
+        tally.reportTo(held);
+      }
+    }
+    releaseHeld();
+    state.setHeld(
+        new ClosedStep(
+            step, state.getClosedSteps(), (int) (chunks.size() - chunksBefore), List.of()));
+    if (tally == null) {
+      releaseHeld();
+    }
 
     state.setWaiting(null);
     state.setPreviousStep(mark.getStep());
@@ -147,6 +168,19 @@ public final class StepCloser {
     state.setClosedSteps(state.getClosedSteps() + 1);
     state.setCaptureSteps(captureOffset + 1);
     listener.accept(step, captureOffset);
+  }
+
+  private static boolean lacksWork(StepTimeline step) {
+    return Stream.of(StepFlag.LOST_DATA, StepFlag.UNTIMED_WORK, StepFlag.MISSING_WORK)
+        .anyMatch(flag -> flag.isOn(step));
+  }
+
+  private void releaseHeld() {
+    ClosedStep held = progress.get().getHeld();
+    if (held != null) {
+      closed.add(held);
+      progress.edit().setHeld(null);
+    }
   }
 
   private WorkTally collectWork(StepMark mark, Reach reach, Set<StepFlag> flags) {
@@ -161,11 +195,9 @@ public final class StepCloser {
           if (op.launched() && op.launchNs() >= beginNs) {
             tally.add(op);
             own.accept(op);
-            return;
-          }
-          unattributed.accept(op);
-          if (op.timed() && op.endNs() > beginNs) {
-            flags.add(StepFlag.UNATTRIBUTED_WORK);
+          } else {
+            tally.addUnattributed(op);
+            unattributed.accept(op);
           }
         });
     own.flush();
@@ -195,7 +227,7 @@ public final class StepCloser {
             && Objects.equals(progress.get().getPreviousStep(), mark.getStep() - 1)
             && Shapes.continuesRequest(mark.getShape());
     if (busyBefore && endNs != null && previousEndNs != null) {
-      periodNs = Math.max(wallNs, endNs - previousEndNs);
+      periodNs = Math.max(0, endNs - previousEndNs);
     }
     Correction asMeasured =
         new Correction(CorrectionMode.NONE, 0, null, wallNs, null, null, false, null);

@@ -2,15 +2,23 @@ package dev.stepline.analysis.steps;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.stepline.analysis.avro.ClosedStep;
 import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.IntervalUnion;
 import dev.stepline.schemas.StepFlag;
 import dev.stepline.schemas.avro.StepTimeline;
 import dev.stepline.schemas.avro.StepWork;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Set;
+import java.util.stream.Stream;
 
 /** Adds up the work that one step launched. */
 final class WorkTally {
+  /** Further pieces are joined to the last, which keeps a stored step small. */
+  private static final int MOST_REPORTED_PIECES = 8192;
+
+  private final IntervalUnion unattributed = new IntervalUnion();
   private final StepWork work = new StepWork();
   private final IntervalUnion busy = new IntervalUnion();
   private final Set<StepFlag> flags;
@@ -52,15 +60,60 @@ final class WorkTally {
     return lastEndNs;
   }
 
-  /** Missing data is never idle time, so an incomplete step's idle time stays unknown. */
-  StepWork summarise(StepTimeline step) {
+  void addUnattributed(GpuOp op) {
+    unattributed.add(op.startNs(), op.endNs());
+  }
+
+  long unattributedEndNs() {
+    return unattributed.pieces() == 0
+        ? Long.MIN_VALUE
+        : unattributed.endNs(unattributed.pieces() - 1);
+  }
+
+  /**
+   * Gives the step its work. Missing data is never idle time, so an incomplete step's stays
+   * unknown.
+   *
+   * @param earlierUnattributedEndNs when the unattributed work met before this step ends
+   */
+  void complete(StepTimeline step, long earlierUnattributedEndNs) {
     long endNs = requireNonNull(step.getEndNs());
+    long fromNs = endNs - step.getWallNs();
+    step.setWork(work);
     if (!flags.contains(StepFlag.LOST_DATA)) {
       work.setBusyNs(busy.totalNs());
     }
     if (!StepFlag.isIncomplete(step)) {
-      work.setIdleNs(step.getWallNs() - busy.totalWithinNs(endNs - step.getWallNs(), endNs));
+      work.setIdleNs(step.getWallNs() - busy.totalWithinNs(fromNs, endNs));
     }
-    return work;
+    if (earlierUnattributedEndNs > fromNs || unattributed.totalWithinNs(fromNs, endNs) > 0) {
+      flagUnattributedWork(step);
+    }
+  }
+
+  /** Tells the step before which of this work ran within its wall. */
+  void reportTo(ClosedStep previous) {
+    StepTimeline step = previous.getStep();
+    long endNs = requireNonNull(step.getEndNs());
+    if (unattributed.totalWithinNs(endNs - step.getWallNs(), endNs) > 0) {
+      flagUnattributedWork(step);
+    }
+    List<Long> timesNs = new ArrayList<>();
+    for (int piece = 0; piece < busy.pieces() && busy.startNs(piece) < endNs; piece++) {
+      if (piece < MOST_REPORTED_PIECES) {
+        timesNs.addAll(List.of(busy.startNs(piece), busy.endNs(piece)));
+      } else {
+        timesNs.set(timesNs.size() - 1, busy.endNs(piece));
+      }
+    }
+    previous.setNextStepWorkNs(timesNs);
+  }
+
+  private static void flagUnattributedWork(StepTimeline step) {
+    step.setFlags(
+        Stream.concat(step.getFlags().stream(), Stream.of(StepFlag.UNATTRIBUTED_WORK.key()))
+            .distinct()
+            .toList());
+    requireNonNull(step.getWork()).setIdleNs(null);
   }
 }
