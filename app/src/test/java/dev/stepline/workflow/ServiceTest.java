@@ -80,6 +80,7 @@ class ServiceTest {
       config.put("producer.interceptor.classes", FailMidTransaction.class.getName());
       config.put("consumer.max.poll.records", 1);
       config.put("commit.interval.ms", 20);
+      config.put("consumer.session.timeout.ms", 6000);
       KafkaStreams streams =
           cleanup.open(() -> new KafkaStreams(SteplineTopology.build(owner), config));
       AtomicInteger failures = new AtomicInteger();

@@ -19,12 +19,10 @@ import java.io.OutputStream;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.HashMap;
-import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -142,7 +140,7 @@ final class CorrectedTimelineJson {
             });
   }
 
-  private void writeStep(StepTimeline step, List<PlacedOp> ops) {
+  private void writeStep(StepTimeline step, WorkByStart ops) {
     StepMark mark = step.getMark();
     Long prefill = mark.getShape().getPrefillTokens();
     Long decode = mark.getShape().getDecodeTokens();
@@ -181,11 +179,17 @@ final class CorrectedTimelineJson {
           .field(phase + "_gap_before_ns", measured ? gapNs : null);
       GC_FIELDS.forEach(field -> json.field(phase + "_" + field, null));
     }
-    Iterator<Integer> seq = Stream.iterate(0, n -> n + 1).iterator();
-    json.name("kernels")
-        .objects(
-            ops.stream().filter(each -> each.op().kind() == GpuOp.Kind.KERNEL).toList(),
-            kernel -> writeKernel(seq.next(), kernel, requireNonNull(startNs)));
+    json.name("kernels").array(() -> writeKernels(ops, startNs));
+  }
+
+  private void writeKernels(WorkByStart ops, @Nullable Long wallStartNs) {
+    int count = 0;
+    for (PlacedOp each : ops) {
+      if (each.op().kind() == GpuOp.Kind.KERNEL) {
+        int seq = count++;
+        json.object(() -> writeKernel(seq, each, requireNonNull(wallStartNs)));
+      }
+    }
   }
 
   private void writeKernel(int seq, PlacedOp kernel, long wallStartNs) {

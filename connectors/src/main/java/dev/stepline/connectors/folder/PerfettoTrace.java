@@ -89,7 +89,7 @@ final class PerfettoTrace {
         JsonOut json = JsonOut.compact(gzip)) {
       PerfettoTrace trace = new PerfettoTrace(json, result);
       AtomicLong written = new AtomicLong();
-      BiConsumer<StepTimeline, List<PlacedOp>> steps =
+      BiConsumer<StepTimeline, WorkByStart> steps =
           (step, ops) -> {
             trace.writeStep(step, ops);
             task.reach(written.incrementAndGet());
@@ -104,7 +104,7 @@ final class PerfettoTrace {
     }
   }
 
-  private void writeStep(StepTimeline step, List<PlacedOp> ops) {
+  private void writeStep(StepTimeline step, WorkByStart ops) {
     View measured = view(step.getRank(), "measured");
     Long wallStartNs = StepFigures.wallStartNs(step);
     long startNs = wallStartNs == null ? measured.endNs : wallStartNs - originNs;
@@ -136,7 +136,7 @@ final class PerfettoTrace {
 
   private void writeUnattributed(WorkChunk chunk) {
     View measured = view(chunk.getRank(), "measured");
-    for (PlacedOp each : PlacedOp.inStartOrder(List.of(chunk))) {
+    for (PlacedOp each : PlacedOp.inStartOrder(chunk)) {
       GpuOp op = each.op();
       if (op.timed()) {
         slice(

@@ -10,16 +10,14 @@ import java.util.List;
 
 /** A piece of GPU work with its corrected times, which equal the measured ones when uncorrected. */
 record PlacedOp(GpuOp op, long correctedStartNs, long correctedDurationNs) {
-  /** The work in these chunks by GPU start. Launches with no work are left out. */
-  static List<PlacedOp> inStartOrder(List<WorkChunk> chunks) {
+  /** The work in a chunk by GPU start. Launches with no work are left out. */
+  static List<PlacedOp> inStartOrder(WorkChunk chunk) {
     List<PlacedOp> placed = new ArrayList<>();
-    for (WorkChunk chunk : chunks) {
-      var shifts = new LongColumn.Reader(chunk.getStartShiftNs());
-      var changes = new LongColumn.Reader(chunk.getDurationChangeNs());
-      for (GpuOp op : WorkColumnsCodec.decode(chunk.getWork())) {
-        placed.add(
-            new PlacedOp(op, op.startNs() + shifts.next(), op.durationNs() + changes.next()));
-      }
+
+    var shifts = new LongColumn.Reader(chunk.getStartShiftNs());
+    var changes = new LongColumn.Reader(chunk.getDurationChangeNs());
+    for (GpuOp op : WorkColumnsCodec.decode(chunk.getWork())) {
+      placed.add(new PlacedOp(op, op.startNs() + shifts.next(), op.durationNs() + changes.next()));
     }
     placed.removeIf(each -> each.op().kind() == GpuOp.Kind.MISSING);
     placed.sort(Comparator.comparingLong(each -> each.op().startNs()));

@@ -60,13 +60,13 @@ final class TimelineFile {
    * Gives each step with its work, holding one step at a time, and unattributed work as it comes.
    */
   static void forEachStep(
-      Path file, BiConsumer<StepTimeline, List<PlacedOp>> steps, Consumer<WorkChunk> unattributed) {
+      Path file, BiConsumer<StepTimeline, WorkByStart> steps, Consumer<WorkChunk> unattributed) {
     Deque<StepTimeline> open = new ArrayDeque<>();
     List<WorkChunk> chunks = new ArrayList<>();
     Runnable closeStep =
         () -> {
           if (!open.isEmpty()) {
-            steps.accept(open.remove(), PlacedOp.inStartOrder(chunks));
+            steps.accept(open.remove(), new WorkByStart(chunks));
             chunks.clear();
           }
         };
