@@ -5,6 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.stepline.testing.Cli;
 import dev.stepline.testing.TraceFile;
+import dev.stepline.workflow.Inputs;
+import dev.stepline.workflow.Stepline;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -79,6 +81,10 @@ class TablesTest {
         .containsExactly("9500000", "9600000", "9000000");
     assertThat(Cli.column(result, "correction/limited_by_gpu_work"))
         .containsExactly("false", "false", "true");
+
+    Inputs inputs = Inputs.of(trace.toString()).withBaselines(folder.resolve("table").toString());
+    assertThat(new Stepline().read(inputs).steps().get(1).getCorrection().getCorrectedWallNs())
+        .isEqualTo(9_600_000);
   }
 
   @Test

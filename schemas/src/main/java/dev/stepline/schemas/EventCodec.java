@@ -57,10 +57,6 @@ public final class EventCodec<T extends SpecificRecord> {
     return type;
   }
 
-  public Schema schema() {
-    return schema;
-  }
-
   /** The writer's schema in Avro's canonical form. */
   public byte[] canonicalSchema() {
     return canonicalSchema.clone();
