@@ -21,9 +21,18 @@ import java.util.function.Consumer;
 import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
 
-/** What tables and pages are made from: a timeline's steps and totals, without its kernels. */
+/**
+ * What tables and pages are made from: a timeline's steps and totals, without its kernels.
+ *
+ * @param notices what the reader should know before trusting the figures
+ */
 public record RunResult(
-    Seal seal, List<StepTimeline> steps, List<RankTotals> ranks, List<GpuSummary> gpus) {
+    Seal seal,
+    List<StepTimeline> steps,
+    List<RankTotals> ranks,
+    List<GpuSummary> gpus,
+    List<TimeShare> timeShares,
+    List<String> notices) {
 
   public RunRecord run() {
     return seal.getRun();
@@ -38,57 +47,14 @@ public record RunResult(
     return ranks.stream().mapToLong(figure).sum();
   }
 
-  public List<TimeShare> timeShares() {
-    return TimeShare.of(steps);
-  }
-
-  /** What the reader should know before trusting the figures. */
-  public List<String> notices() {
-    List<String> notices = new ArrayList<>(run().getNotices());
-    if (run().getSimulated()) {
-      notices.add(0, "Simulated data: no GPU ran these steps.");
-    }
-    long profiled = 0;
-    long uncorrected = 0;
-    for (StepTimeline step : steps) {
-      if (step.getMark().getProfiled()) {
-        profiled++;
-        uncorrected += step.getCorrection().getMode() == CorrectionMode.NONE ? 1 : 0;
-      }
-    }
-    if (profiled > 0 && run().getSettings().getMode() == CorrectionMode.NONE) {
-      notices.add(
-          "No baseline, so times are as measured and include the profiler's overhead. To correct"
-              + " them, run the same workload with no profiler, save its step times as a CSV with"
-              + " the columns step and wall_ns, and add --baseline FILE.");
-    } else if (uncorrected > 0) {
-      notices.add(
-          "No trustworthy baseline for "
-              + Text.number(uncorrected)
-              + " of "
-              + Text.count(profiled, "profiled step")
-              + "; those are as measured, and each says why.");
-    }
-    if (!ranks.isEmpty() && gpus.stream().anyMatch(gpu -> gpu.ranks(run().getDevices()) == null)) {
-      notices.add(
-          "The match between GPU samples and ranks is unknown: it needs the GPU's UUID in both the log and the trace.");
-    }
-    for (Counter counter : Counter.values()) {
-      long count = counter.in(seal.getCounters());
-      if (count > 0 && counter.isFault()) {
-        notices.add(
-            "Counted " + counter.key() + " " + Text.number(count) + ": " + counter.meaning() + ".");
-      }
-    }
-    return notices;
-  }
-
   /** Builds a result from one segment's records, in order. */
   public static final class Collector implements Consumer<TimelineRecord> {
     private final List<StepTimeline> steps = new PackedSteps();
     private final Map<Integer, RankTotals> ranks = new TreeMap<>();
     private final Map<String, GpuSummary> gpus = new LinkedHashMap<>();
     private long records;
+    private long profiled;
+    private long uncorrected;
     private @Nullable Seal seal;
 
     @Override
@@ -106,6 +72,10 @@ public record RunResult(
     private void add(Object entry) {
       if (entry instanceof StepTimeline step) {
         steps.add(step);
+        if (step.getMark().getProfiled()) {
+          profiled++;
+          uncorrected += step.getCorrection().getMode() == CorrectionMode.NONE ? 1 : 0;
+        }
       } else if (entry instanceof WorkChunk chunk) {
         ranks.computeIfAbsent(chunk.getRank(), RankTotals::new).add(chunk);
       } else if (entry instanceof GpuSample sample) {
@@ -117,7 +87,53 @@ public record RunResult(
       if (seal == null || seal.getSteps() != steps.size()) {
         throw new BadInputException("the timeline is cut off");
       }
-      return new RunResult(seal, steps, List.copyOf(ranks.values()), List.copyOf(gpus.values()));
+      return new RunResult(
+          seal,
+          steps,
+          List.copyOf(ranks.values()),
+          List.copyOf(gpus.values()),
+          TimeShare.of(steps),
+          List.copyOf(notices(seal)));
+    }
+
+    private List<String> notices(Seal seal) {
+      RunRecord run = seal.getRun();
+      List<String> notices = new ArrayList<>(run.getNotices());
+      if (run.getSimulated()) {
+        notices.add(0, "Simulated data: no GPU ran these steps.");
+      }
+      if (profiled > 0 && run.getSettings().getMode() == CorrectionMode.NONE) {
+        notices.add(
+            "No baseline, so times are as measured and include the profiler's overhead. To correct"
+                + " them, run the same workload with no profiler, save its step times as a CSV with"
+                + " the columns step and wall_ns, and add --baseline FILE.");
+      } else if (uncorrected > 0) {
+        notices.add(
+            "No trustworthy baseline for "
+                + Text.number(uncorrected)
+                + " of "
+                + Text.count(profiled, "profiled step")
+                + "; those are as measured, and each says why.");
+      }
+      if (!ranks.isEmpty()
+          && gpus.values().stream().anyMatch(gpu -> gpu.ranks(run.getDevices()) == null)) {
+        notices.add(
+            "The match between GPU samples and ranks is unknown: it needs the GPU's UUID in both the log and the trace.");
+      }
+      for (Counter counter : Counter.values()) {
+        long count = counter.in(seal.getCounters());
+        if (count > 0 && counter.isFault()) {
+          notices.add(
+              "Counted "
+                  + counter.key()
+                  + " "
+                  + Text.number(count)
+                  + ": "
+                  + counter.meaning()
+                  + ".");
+        }
+      }
+      return notices;
     }
   }
 }
