@@ -146,20 +146,21 @@ public final class StepCloser {
     WorkTally tally = reach == null ? null : collectWork(mark, reach, flags);
     StepTimeline step = timed(mark, tally == null ? Long.MIN_VALUE : tally.lastEndNs(), follows);
     step.setFlags(flags.stream().map(StepFlag::key).toList());
-    if (tally != null) {
+    ClosedStep closedStep =
+        new ClosedStep(
+            step, state.getClosedSteps(), (int) (chunks.size() - chunksBefore), List.of());
+    if (tally == null) {
+      releaseHeld();
+      closed.add(closedStep);
+    } else {
       tally.complete(step, state.getUnattributedUntilNs());
       state.setUnattributedUntilNs(
           Math.max(state.getUnattributedUntilNs(), tally.unattributedEndNs()));
       if (held != null) {
         tally.reportTo(held);
       }
-    }
-    releaseHeld();
-    state.setHeld(
-        new ClosedStep(
-            step, state.getClosedSteps(), (int) (chunks.size() - chunksBefore), List.of()));
-    if (tally == null) {
       releaseHeld();
+      state.setHeld(closedStep);
     }
 
     state.setWaiting(null);
