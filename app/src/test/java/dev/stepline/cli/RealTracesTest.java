@@ -75,11 +75,11 @@ class RealTracesTest {
 
   @ParameterizedTest
   @CsvSource({
-    "vllm-gptoss20b, b200-eager",
-    "kineto-2021, vllm-gptoss20b",
-    "sglang-decode, vllm-decode-graph"
+    "vllm-gptoss20b, b200-eager, 0",
+    "kineto-2021, vllm-gptoss20b, 5",
+    "sglang-decode, vllm-decode-graph, 0"
   })
-  void anotherWorkloadsBaselineIsRefused(String run, String baseline) {
+  void anotherWorkloadsBaselineIsRefused(String run, String baseline, int step) {
     Cli.run(
             "run",
             Needs.sharedData("torch/" + run + ".json.gz"),
@@ -87,7 +87,7 @@ class RealTracesTest {
             Needs.sharedData("torch/" + baseline + ".json.gz"),
             "--out",
             folder.resolve("run"))
-        .refused(baseline, "refused", "the first that differs is step ");
+        .refused(baseline, "refused", "the first that differs is step " + step + ":");
     assertThat(folder).isEmptyDirectory();
   }
 

@@ -47,24 +47,7 @@ class StepsTest {
   @Test
   void workWithNoLaunchIsNeverGuessedAndLeavesIdleTimeUnknown() {
     run.step(0, 0, 100);
-    run.op(
-        0,
-        new GpuOp(
-            GpuOp.Kind.KERNEL,
-            "orphan",
-            false,
-            false,
-            10,
-            0,
-            true,
-            10,
-            50,
-            0,
-            7,
-            null,
-            0,
-            null,
-            null));
+    run.orphan(10, 60);
     Outcome outcome = run.analyse();
 
     assertThat(outcome.unattributed()).containsExactly("orphan");
@@ -109,24 +92,7 @@ class StepsTest {
       run.step(0, 10 * step, 10 * step + 10);
     }
     run.kernel(0, "k", 31, 48, 50);
-    run.op(
-        0,
-        new GpuOp(
-            GpuOp.Kind.KERNEL,
-            "orphan",
-            false,
-            false,
-            42,
-            0,
-            true,
-            42,
-            5,
-            0,
-            7,
-            null,
-            0,
-            null,
-            null));
+    run.orphan(42, 47);
     assertThat(run.analyse().steps())
         .extracting(StepFlag.UNATTRIBUTED_WORK::isOn)
         .containsExactly(true, true, true, true, false);

@@ -93,6 +93,28 @@ public final class TestRun {
             null));
   }
 
+  /** A kernel of rank 0 with no launch record. */
+  public void orphan(long startNs, long endNs) {
+    op(
+        0,
+        new GpuOp(
+            GpuOp.Kind.KERNEL,
+            "orphan",
+            false,
+            false,
+            startNs,
+            0,
+            true,
+            startNs,
+            endNs - startNs,
+            0,
+            7,
+            null,
+            0,
+            null,
+            null));
+  }
+
   public void op(int rank, GpuOp op) {
     work.computeIfAbsent(rank, unused -> new ArrayList<>()).add(op);
   }
