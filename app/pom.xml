@@ -58,6 +58,32 @@
   </build>
 
   <profiles>
+    <!-- The launcher's build names a folder of its own, and needs no tarball. -->
+    <profile>
+      <id>tarball</id>
+      <activation><property><name>!build.folder</name></property></activation>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-assembly-plugin</artifactId>
+            <version>3.7.1</version>
+            <executions>
+              <execution>
+                <phase>package</phase>
+                <goals><goal>single</goal></goals>
+                <configuration>
+                  <descriptors><descriptor>src/main/dist/assembly.xml</descriptor></descriptors>
+                  <finalName>stepline-${project.version}</finalName>
+                  <appendAssemblyId>false</appendAssemblyId>
+                  <attach>false</attach>
+                  <tarLongFileMode>posix</tarLongFileMode>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
     <!-- Large downloads that the launcher's build has no use for. -->
     <profile>
       <id>test-libraries</id>

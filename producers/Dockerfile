@@ -5,7 +5,8 @@ ARG VLLM_IMAGE=vllm/vllm-openai:v0.35.0
 FROM maven:3.9-eclipse-temurin-17 AS java
 WORKDIR /source
 COPY . .
-RUN mvn -B -q package -DskipChecks -Dmaven.test.skip
+RUN mvn -B -q package -DskipChecks -Dmaven.test.skip \
+ && mkdir /stepline && tar -xzf app/target/stepline-*.tar.gz -C /stepline --strip-components=1
 
 FROM eclipse-temurin:17-jre AS runtime
 
@@ -16,12 +17,10 @@ COPY producers/collector /collector
 RUN make -C /collector
 
 FROM ${VLLM_IMAGE}
+COPY --from=java /stepline /opt/stepline
 COPY --from=runtime /opt/java/openjdk /opt/stepline/java
-COPY --from=java /source/app/target/lib /opt/stepline/lib
-COPY --from=java /source/app/target/stepline.jar /opt/stepline/
 COPY --from=collector /collector/target/libstepline_collector.so /opt/stepline/
-COPY producers/image-launcher /usr/local/bin/stepline
-COPY producers/plugin /opt/stepline/plugin
-RUN python3 -m pip install --no-cache-dir /opt/stepline/plugin
+RUN ln -s /opt/stepline/bin/stepline /usr/local/bin/stepline \
+ && python3 -m pip install --no-cache-dir /opt/stepline/producers/plugin
 ENV CUDA_INJECTION64_PATH=/opt/stepline/libstepline_collector.so \
     STEPLINE_SOCKET=/run/stepline/agent.sock

@@ -61,7 +61,11 @@ class ProcessTest {
       Files.createFile(root.resolve(module).resolve("pom.xml"));
     }
     Path source = Files.createFile(root.resolve("schemas/src/main/A.java"));
+    Path starter = Path.of("app/src/main/dist/stepline");
+    Files.createDirectories(root.resolve(starter).getParent());
+    Files.copy(Needs.ROOT.resolve(starter), root.resolve(starter));
     Path bin = Files.createDirectory(folder.resolve("bin"));
+    standIn(bin.resolve("javac"), "");
     standIn(bin.resolve("mvn"), "touch app/target/launcher/stepline.jar");
     standIn(bin.resolve("java"), "for last; do :; done; echo \"ran $last\"");
     Path link = Files.createSymbolicLink(bin.resolve("link"), Path.of("../check out/stepline"));

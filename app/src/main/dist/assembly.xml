@@ -1,0 +1,45 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<assembly xmlns="http://maven.apache.org/ASSEMBLY/2.2.0">
+  <id>tarball</id>
+  <formats><format>tar.gz</format></formats>
+  <files>
+    <file>
+      <source>src/main/dist/stepline</source>
+      <outputDirectory>bin</outputDirectory>
+      <fileMode>0755</fileMode>
+    </file>
+    <file>
+      <source>${project.build.directory}/stepline.jar</source>
+      <fileMode>0644</fileMode>
+    </file>
+  </files>
+  <dependencySets>
+    <dependencySet>
+      <outputDirectory>lib</outputDirectory>
+      <useProjectArtifact>false</useProjectArtifact>
+      <scope>runtime</scope>
+      <fileMode>0644</fileMode>
+    </dependencySet>
+  </dependencySets>
+  <fileSets>
+    <!-- The plugin and the collector keep their paths, so the manual's commands hold here too. -->
+    <fileSet>
+      <directory>..</directory>
+      <outputDirectory>.</outputDirectory>
+      <includes>
+        <include>LICENSE</include>
+        <include>README.md</include>
+        <include>docs/**</include>
+        <include>schemas/src/main/avro/*</include>
+        <include>producers/plugin/pyproject.toml</include>
+        <include>producers/plugin/src/stepline/**</include>
+        <include>producers/plugin/examples/*.py</include>
+        <include>producers/collector/Makefile</include>
+        <include>producers/collector/find_headers.py</include>
+        <include>producers/collector/src/*</include>
+      </includes>
+      <excludes><exclude>**/__pycache__/**</exclude></excludes>
+      <fileMode>0644</fileMode>
+    </fileSet>
+  </fileSets>
+</assembly>
