@@ -29,4 +29,15 @@
     </dependency>
     <dependency><groupId>org.jcuda</groupId><artifactId>jcuda-natives</artifactId><version>${jcuda.version}</version><classifier>linux-x86_64</classifier><scope>runtime</scope></dependency>
   </dependencies>
+
+  <profiles>
+    <!-- A large download that the launcher's build has no use for. -->
+    <profile>
+      <id>test-libraries</id>
+      <activation><property><name>!maven.test.skip</name></property></activation>
+      <dependencies>
+        <dependency><groupId>com.code-intelligence</groupId><artifactId>jazzer-junit</artifactId><version>0.30.0</version><scope>test</scope></dependency>
+      </dependencies>
+    </profile>
+  </profiles>
 </project>

@@ -7,7 +7,7 @@ import java.math.RoundingMode;
 final class Microseconds {
   static final long INVALID = Long.MIN_VALUE;
 
-  private static final int MOST_CHARS = 40;
+  private static final int MOST_CHARS = 100;
   private static final int FRACTION_DIGITS = 3;
 
   /** The year 2096; sums of two such times still fit a long. */
@@ -35,13 +35,17 @@ final class Microseconds {
     for (int digits = Math.max(0, fractionDigits); digits < FRACTION_DIGITS; digits++) {
       value *= 10;
     }
-    return length == 0 ? INVALID : value;
+    boolean hasDigits = length > (fractionDigits < 0 ? 0 : 1);
+    return hasDigits ? value : INVALID;
   }
 
   /** Signs, exponents, long fractions, and what is no number at all. */
   private static long unusual(char[] text, int offset, int length) {
+    if (length > MOST_CHARS) {
+      return INVALID;
+    }
     try {
-      BigDecimal micros = new BigDecimal(text, offset, Math.min(length, MOST_CHARS));
+      BigDecimal micros = new BigDecimal(text, offset, length);
       if (Math.abs(micros.scale()) > MOST_CHARS) {
         return INVALID;
       }
