@@ -1,0 +1,71 @@
+"""Other programs that read the same files. Each gives its name and version, and its command."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from benchmarks.processes import Failure, run
+
+Peer = tuple[str, list[str]]
+
+HTA_BREAKDOWN = """
+import sys
+from hta.trace_analysis import TraceAnalysis
+analysis = TraceAnalysis(trace_files={0: sys.argv[1]}, trace_dir=".")
+print(analysis.get_temporal_breakdown(visualize=False).to_string())
+"""
+NSYS_AI_MAIN = "import sys; from nsys_ai.__main__ import main; sys.exit(main())"
+# Without it nsys-ai would try to download it while being timed, and then take a slower way.
+LOAD_SQLITE_EXTENSION = """
+import duckdb
+duckdb.connect(config={"autoinstall_known_extensions": False}).execute("LOAD sqlite_scanner")
+"""
+
+
+class NotInstalled(Exception):
+    """Its message says how to install the peer."""
+
+
+def hta(python: str, trace: Path) -> Peer:
+    advice = "not installed: `pip install HolisticTraceAnalysis 'pandas<3'`, and `--hta-python`"
+    program = _program(python, advice)
+    version = _version(program, "HolisticTraceAnalysis", advice)
+    return f"HolisticTraceAnalysis {version}", [program, "-c", HTA_BREAKDOWN, str(trace)]
+
+
+def nsys(name: str, export: Path) -> Peer:
+    advice = "not installed: `nsys` comes with conda-forge's `nsight-compute`; see `--nsys`"
+    program = _program(name, advice)
+    version = "".join(re.findall(r"\d+\.\d+\.\d+", run([program, "--version"]).out)[:1])
+    return f"`nsys stats` {version}", [program, "stats", "-r", "cuda_gpu_kern_sum", str(export)]
+
+
+def nsys_ai(python: str, export: Path) -> Peer:
+    advice = (
+        "not installed: `pip install nsys-ai`, DuckDB's `INSTALL sqlite`, and `--nsys-ai-python`"
+    )
+    program = _program(python, advice)
+    version = _version(program, "nsys-ai", advice)
+    _ask(program, LOAD_SQLITE_EXTENSION, advice)
+    summary = ["skill", "run", "top_kernels", str(export)]
+    return f"nsys-ai {version}", [program, "-c", NSYS_AI_MAIN, *summary]
+
+
+def _program(name: str, advice: str) -> str:
+    found = shutil.which(name)
+    if found is None:
+        raise NotInstalled(advice)
+    # Not resolved: a virtual environment's Python is a link.
+    return os.path.abspath(found)
+
+
+def _version(python: str, package: str, advice: str) -> str:
+    return _ask(python, f"import importlib.metadata as m; print(m.version({package!r}))", advice)
+
+
+def _ask(python: str, code: str, advice: str) -> str:
+    try:
+        return run([python, "-c", code]).out.strip()
+    except Failure as error:
+        raise NotInstalled(advice) from error
