@@ -5,6 +5,7 @@ import dev.stepline.schemas.RuleId;
 import dev.stepline.schemas.Text;
 import dev.stepline.schemas.avro.FindingState;
 import dev.stepline.schemas.avro.Severity;
+import dev.stepline.workflow.ServeOptions;
 import java.util.EnumSet;
 import java.util.Locale;
 import java.util.stream.Collectors;
@@ -55,6 +56,12 @@ abstract class Choices<T extends Enum<T>> implements CommandLine.ITypeConverter<
   static final class Severities extends Choices<Severity> {
     Severities() {
       super(Severity.class);
+    }
+  }
+
+  static final class Roles extends Choices<ServeOptions.Role> {
+    Roles() {
+      super(ServeOptions.Role.class);
     }
   }
 

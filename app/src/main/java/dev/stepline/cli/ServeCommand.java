@@ -30,6 +30,14 @@ final class ServeCommand extends ConfigurableCommand {
           "Where its own broker listens, with no TLS or login. Default: 127.0.0.1:9092, or a free port that it then keeps.")
   private @Nullable InetSocketAddress broker;
 
+  @Option(
+      names = "--role",
+      paramLabel = "ROLE",
+      converter = Choices.Roles.class,
+      description =
+          "all, analysis (the topology) or sink (storing), to run and scale them apart on a cluster. Default: all.")
+  private ServeOptions.Role role = ServeOptions.Role.ALL;
+
   @Mixin private WebFlags web = new WebFlags();
 
   @Mixin private AlertFlags alerts = new AlertFlags();
@@ -66,7 +74,8 @@ final class ServeCommand extends ConfigurableCommand {
                 broker,
                 giveUpAfter,
                 alerts.options(),
-                rules.settings()),
+                rules.settings(),
+                role),
             main::log);
   }
 }

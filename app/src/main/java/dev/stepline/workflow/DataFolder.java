@@ -2,6 +2,7 @@ package dev.stepline.workflow;
 
 import dev.stepline.connectors.storage.Storage;
 import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Keys;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
 import java.nio.channels.OverlappingFileLockException;
@@ -9,6 +10,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.function.Supplier;
+import org.apache.commons.io.FileUtils;
 
 /** What one service keeps across restarts. Only one service at a time can have it. */
 final class DataFolder implements AutoCloseable {
@@ -28,13 +30,19 @@ final class DataFolder implements AutoCloseable {
         throw new BadInputException(
             folder + ": another serve is using it; give each its own --data-dir");
       }
+      FileUtils.deleteQuietly(scratch().toFile());
+      Files.createDirectories(scratch());
     } catch (IOException e) {
       throw BadInputException.of(folder, e);
     }
   }
 
-  static Path defaultFor(String out) {
-    return Storage.isS3(out) ? StateHome.folder("serve", out) : Path.of(out, ".stepline");
+  /** Each role has its own, so that both can run on one machine. */
+  static Path defaultFor(String out, ServeOptions.Role role) {
+    String suffix = role == ServeOptions.Role.ALL ? "" : "-" + Keys.of(role);
+    return Storage.isS3(out)
+        ? StateHome.folder("serve" + suffix, out)
+        : Path.of(out, ".stepline" + suffix);
   }
 
   private static boolean locks(FileChannel file) throws IOException {
@@ -43,6 +51,11 @@ final class DataFolder implements AutoCloseable {
     } catch (OverlappingFileLockException heldInThisProcess) {
       return false;
     }
+  }
+
+  /** For temporary files. It is emptied at each start, so kills leave nothing to pile up. */
+  Path scratch() {
+    return folder.resolve("scratch");
   }
 
   Path broker() {
@@ -69,6 +82,7 @@ final class DataFolder implements AutoCloseable {
 
   @Override
   public void close() throws IOException {
+    FileUtils.deleteQuietly(scratch().toFile());
     lock.close();
   }
 }

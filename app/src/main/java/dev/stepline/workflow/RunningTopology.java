@@ -11,6 +11,7 @@ import java.util.Locale;
 import java.util.Objects;
 import java.util.Properties;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.errors.InvalidTxnStateException;
@@ -31,7 +32,11 @@ final class RunningTopology implements AutoCloseable {
   private final AtomicReference<@Nullable Throwable> failure = new AtomicReference<>();
 
   private RunningTopology(
-      KafkaAccess kafka, Topology topology, Properties config, boolean outlastsOutages) {
+      KafkaAccess kafka,
+      Topology topology,
+      Properties config,
+      boolean outlastsOutages,
+      Consumer<String> messages) {
     this.kafka = kafka;
     try {
       streams = new KafkaStreams(topology, config);
@@ -46,6 +51,7 @@ final class RunningTopology implements AutoCloseable {
           failure.compareAndSet(null, error);
           return StreamsUncaughtExceptionHandler.StreamThreadExceptionResponse.SHUTDOWN_CLIENT;
         });
+    streams.setGlobalStateRestoreListener(new RestoreLog(messages));
     streams.start();
   }
 
@@ -56,7 +62,8 @@ final class RunningTopology implements AutoCloseable {
         kafka,
         SteplineTopology.build(owner, rules, null),
         SteplineTopology.config(kafka, owner, stateFolder),
-        false);
+        false,
+        message -> {});
   }
 
   static RunningTopology ofService(
@@ -64,14 +71,22 @@ final class RunningTopology implements AutoCloseable {
       String applicationId,
       RuleSettings rules,
       Path stateFolder,
-      Watchdog watchdog) {
-    // Agents send once a second, and a finding reaches nobody until its commit.
-    KafkaAccess tuned = kafka.withDefault(StreamsConfig.COMMIT_INTERVAL_MS_CONFIG, "200");
+      Watchdog watchdog,
+      Consumer<String> messages) {
+    KafkaAccess tuned =
+        kafka
+            // Agents send once a second, and a finding reaches nobody until its commit.
+            .withDefault(StreamsConfig.COMMIT_INTERVAL_MS_CONFIG, "200")
+            // Otherwise a kill has the whole store wiped, and rebuilt from its changelog.
+            .withDefault(StreamsConfig.TRANSACTIONAL_STATE_STORES_CONFIG, "true")
+            // A new instance gets runs at the first such rebalance after it has copied their state.
+            .withDefault(StreamsConfig.PROBING_REBALANCE_INTERVAL_MS_CONFIG, "60000");
     return new RunningTopology(
         kafka,
         SteplineTopology.build(null, rules, watchdog),
         SteplineTopology.config(tuned, applicationId, stateFolder),
-        true);
+        true,
+        messages);
   }
 
   private static boolean isOutage(Throwable error) {

@@ -23,7 +23,17 @@ public record ServeOptions(
     @Nullable InetSocketAddress brokerAddress,
     Duration giveUpAfter,
     AlertOptions alerts,
-    RuleSettings rules) {
+    RuleSettings rules,
+    Role role) {
+  /** Which part of the work an instance does. Each serves the page and can send alerts. */
+  public enum Role {
+    ALL,
+    /** Input topics to timelines and findings. */
+    ANALYSIS,
+    /** Timelines to stored segments. */
+    SINK
+  }
+
   public static final Duration DEFAULT_GIVE_UP_AFTER = Duration.ofMinutes(3);
 
   public ServeOptions {

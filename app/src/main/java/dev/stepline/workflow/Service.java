@@ -8,14 +8,19 @@ import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.connectors.storage.Storage;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.KafkaAccess;
+import dev.stepline.schemas.Keys;
 import dev.stepline.topology.Watchdog;
 import java.net.InetSocketAddress;
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.UUID;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
+import org.apache.kafka.clients.consumer.ConsumerConfig;
 import org.jspecify.annotations.Nullable;
 
 /** The topology, the sink and the watchdog, with a broker of their own if there is no other. */
@@ -25,13 +30,24 @@ final class Service {
   private static final int USUAL_BROKER_PORT = 9092;
   private static final Duration FORGET_AFTER = Duration.ofHours(24);
 
+  /** Twice the longest segment. */
+  private static final Duration SEAL_WITHIN = Duration.ofHours(2);
+
+  private static final Duration CHECK_EVERY = Duration.ofMillis(200);
+
+  /** The fault is null while all is well. The check throws once the part has stopped for good. */
+  private record Part(Supplier<@Nullable String> fault, Runnable check) {}
+
   private final ServeOptions options;
+  private final Watchdog watchdog;
+  private final Map<String, Part> parts = new HashMap<>();
   private final Consumer<String> messages;
   private volatile Supplier<Health> health =
       () -> new Health(Map.of("service", "starting"), false, 0);
 
   Service(ServeOptions options, Consumer<String> messages) {
     this.options = options;
+    this.watchdog = new Watchdog(options.giveUpAfter(), FORGET_AFTER);
     this.messages = messages;
   }
 
@@ -41,6 +57,12 @@ final class Service {
       throw new BadInputException(
           "--broker is for the service's own broker, so it does not go with --bootstrap");
     }
+    if (given == null && options.role() != ServeOptions.Role.ALL) {
+      throw new BadInputException(
+          "--role "
+              + Keys.of(options.role())
+              + " needs --bootstrap: the Kafka that it shares with the other role");
+    }
     Storage root = cleanup.open(() -> Storage.at(options.out(), s3));
     root.requireWritable();
     Cluster users = given == null ? null : Cluster.open(given, cleanup);
@@ -49,7 +71,8 @@ final class Service {
             () ->
                 new DataFolder(
                     requireNonNullElse(
-                        options.dataFolder(), DataFolder.defaultFor(options.out()))));
+                        options.dataFolder(),
+                        DataFolder.defaultFor(options.out(), options.role()))));
     Alerts alerts = cleanup.open(() -> new Alerts(options.alerts(), messages));
     Web web =
         cleanup.open(
@@ -66,38 +89,68 @@ final class Service {
             : Cluster.ofOwnBroker(
                 cleanup.open(() -> EmbeddedBroker.startLasting(data.broker(), brokerAddress(data))),
                 cleanup);
-    // With a name that lasts, a service that was killed gets its work back without waiting.
-    KafkaAccess member =
-        cluster
-            .access()
-            .withDefault(
-                "group.instance.id",
-                data.remembered("instance", () -> UUID.randomUUID().toString()));
-    Watchdog watchdog = new Watchdog(options.giveUpAfter(), FORGET_AFTER);
-    RunningTopology topology =
-        cleanup.open(
-            () ->
-                RunningTopology.ofService(
-                    member, APPLICATION_ID, options.rules(), data.state(cluster.id()), watchdog));
-    Watch watch = cleanup.open(() -> new Watch(cluster, APPLICATION_ID, watchdog, messages));
-    TimelineSink sink = cleanup.open(() -> new TimelineSink(member, SINK_GROUP, root, messages));
+    Watch watch = startParts(cluster, data, root, cleanup);
     alerts.start(cluster.access(), web::linkTo);
     health =
         () -> {
           Map<String, String> faults = new TreeMap<>();
-          faults.compute("kafka", (part, none) -> watch.fault());
-          faults.compute("topology", (part, none) -> topology.fault());
-          faults.compute("storage", (part, none) -> sink.fault());
+          parts.forEach((name, part) -> faults.compute(name, (same, none) -> part.fault().get()));
+          faults.compute("kafka", (same, none) -> watch.fault());
           return new Health(faults, watch.isCaughtUp(), watchdog.openRuns());
         };
     messages.accept(
         "Serving "
             + cluster.access()
-            + "; runs go to "
-            + root.location()
+            + (options.role() == ServeOptions.Role.ANALYSIS
+                ? "; analysing only"
+                : "; runs go to " + root.location())
             + "; page at "
             + web.url());
-    sink.run(topology::throwIfFailed);
+    CountDownLatch closed = new CountDownLatch(1);
+    cleanup.onClose(closed::countDown);
+    try {
+      while (!closed.await(CHECK_EVERY.toMillis(), TimeUnit.MILLISECONDS)) {
+        parts.values().forEach(part -> part.check().run());
+      }
+    } catch (InterruptedException askedToStop) {
+      // Not set again, or the parts could not leave their groups as the caller closes them.
+    }
+  }
+
+  private Watch startParts(Cluster cluster, DataFolder data, Storage root, Cleanup cleanup) {
+    // With a name that lasts, a service that was killed gets its work back without waiting. If it
+    // stays away, the others get it when its session ends; Kafka's default for that is 45 s.
+    KafkaAccess member =
+        cluster
+            .access()
+            .withDefault(
+                "group.instance.id",
+                data.remembered("instance", () -> UUID.randomUUID().toString()))
+            .withDefault(ConsumerConfig.SESSION_TIMEOUT_MS_CONFIG, "10000")
+            .withDefault(ConsumerConfig.HEARTBEAT_INTERVAL_MS_CONFIG, "1000");
+    if (options.role() != ServeOptions.Role.SINK) {
+      NativeLibraries.unpackInto(data.scratch());
+      RunningTopology topology =
+          cleanup.open(
+              () ->
+                  RunningTopology.ofService(
+                      member,
+                      APPLICATION_ID,
+                      options.rules(),
+                      data.state(cluster.id()),
+                      watchdog,
+                      messages));
+      parts.put("topology", new Part(topology::fault, topology::throwIfFailed));
+      cleanup.open(() -> new OrphanedTransactions(cluster.access(), APPLICATION_ID, messages));
+    }
+    if (options.role() != ServeOptions.Role.ANALYSIS) {
+      TimelineSink.Settings settings =
+          new TimelineSink.Settings(
+              SINK_GROUP, root, data.scratch(), SEAL_WITHIN.plus(options.giveUpAfter()));
+      TimelineSink sink = cleanup.open(() -> new TimelineSink(member, settings, messages));
+      parts.put("storage", new Part(sink::fault, sink::throwIfFailed));
+    }
+    return cleanup.open(() -> new Watch(cluster, APPLICATION_ID, watchdog, messages));
   }
 
   /** Agents know the broker by its address, so a restart keeps the port that was first chosen. */

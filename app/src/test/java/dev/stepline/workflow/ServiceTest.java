@@ -160,7 +160,8 @@ class ServiceTest {
                         null,
                         ServeOptions.DEFAULT_GIVE_UP_AFTER,
                         AlertOptions.NONE,
-                        RuleSettings.DEFAULTS),
+                        RuleSettings.DEFAULTS,
+                        ServeOptions.Role.ALL),
                     message -> {}));
     service.start();
     try {

@@ -26,7 +26,9 @@ public enum Counter {
   DUPLICATE_BATCHES("batches that arrived again, or after their stream had ended"),
   LOST_BATCHES("batch numbers that were skipped"),
   REJECTED_BATCHES("batches sent to the rejects topic"),
-  BROKEN_STREAMS("streams that were abandoned or began a new epoch");
+  BROKEN_STREAMS("streams that were abandoned or began a new epoch"),
+  LOST_SEGMENTS("segments that were analysed but could not be stored; their lost.json says why"),
+  LOST_STEPS("the steps of those segments, summed over ranks");
 
   /** What a stream can lose on its way. */
   public static final List<Counter> STREAM_LOSSES =

@@ -16,18 +16,25 @@ import java.io.OutputStream;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import org.apache.avro.file.DataFileWriter;
 import org.apache.commons.io.FileUtils;
 import org.apache.commons.io.IOUtils;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Gathers one segment's records on local disk and, once it is sealed, stores it as a run folder.
  */
 public final class SegmentWriter implements AutoCloseable {
   private final Path staging;
-  private final DataFileWriter<TimelineRecord> timeline;
+
+  /**
+   * Null once it is sealed: many sealed segments can wait for storage, and its buffers are large.
+   */
+  private @Nullable DataFileWriter<TimelineRecord> timeline;
+
   private long records;
-  private boolean sealed;
+
   private boolean kept;
 
   private interface Content {
@@ -35,25 +42,30 @@ public final class SegmentWriter implements AutoCloseable {
   }
 
   public SegmentWriter(String runId) {
+    this(runId, FileUtils.getTempDirectory().toPath());
+  }
+
+  /** Its files wait in a new folder inside this one. */
+  public SegmentWriter(String runId, Path scratch) {
     try {
-      staging = Files.createTempDirectory("stepline-run-");
+      staging = Files.createTempDirectory(scratch, "stepline-run-");
       timeline = TimelineFile.create(staging.resolve(RunFolder.TIMELINE), runId);
     } catch (IOException e) {
-      throw BadInputException.ofTemporaryFolder(e);
+      throw BadInputException.of("temporary folder " + scratch, e);
     }
   }
 
   /** A record that has been seen already is ignored. */
   public void add(TimelineRecord record) {
-    if (record.getIndex() < records) {
+    if (timeline == null || record.getIndex() < records) {
       return;
     }
     try {
       timeline.append(record);
       records++;
-      sealed = record.getBody() instanceof Seal;
-      if (sealed) {
+      if (record.getBody() instanceof Seal) {
         timeline.close();
+        timeline = null;
       }
     } catch (IOException | DataFileWriter.AppendWriteException e) {
       throw BadInputException.of(staging, e);
@@ -65,7 +77,7 @@ public final class SegmentWriter implements AutoCloseable {
   }
 
   public boolean isSealed() {
-    return sealed;
+    return timeline == null;
   }
 
   /** Makes every file from the timeline, as it will stand at this storage. */
@@ -97,7 +109,12 @@ public final class SegmentWriter implements AutoCloseable {
 
   /** Stores what {@link #render} made. It can be tried again after a failure. */
   public void store(Storage storage) {
-    storage.replace(RunFolder.FILES.stream().map(staging::resolve).toList());
+    storage.replace(files());
+  }
+
+  /** What {@link #render} makes, in the order of storing. The first is the timeline itself. */
+  public List<Path> files() {
+    return RunFolder.FILES.stream().map(staging::resolve).toList();
   }
 
   /** Leaves the rendered folder on local disk, and says where. */

@@ -1,26 +1,25 @@
 package dev.stepline.connectors.sink;
 
-import dev.stepline.connectors.folder.RunFolder;
-import dev.stepline.connectors.folder.RunSeries;
-import dev.stepline.connectors.folder.SegmentWriter;
+import static java.util.Objects.requireNonNullElseGet;
+
 import dev.stepline.connectors.storage.Storage;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Digests;
 import dev.stepline.schemas.KafkaAccess;
-import dev.stepline.schemas.Progress;
-import dev.stepline.schemas.Text;
+import dev.stepline.schemas.Threads;
 import dev.stepline.schemas.Topics;
 import dev.stepline.schemas.avro.Seal;
 import dev.stepline.schemas.avro.TimelineRecord;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.Iterator;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.CountDownLatch;
-import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.apache.kafka.clients.consumer.CloseOptions;
 import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
@@ -28,7 +27,6 @@ import org.apache.kafka.clients.consumer.ConsumerRecords;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.TopicPartition;
-import org.apache.kafka.common.errors.InterruptException;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -36,34 +34,69 @@ import org.slf4j.LoggerFactory;
 /**
  * The service's sink: writes each sealed segment under a folder named after its run. It never
  * commits past the first record of one that is not yet stored, so after a crash it reads that one
- * again.
+ * again. Nothing in one run's records holds up another's.
  */
 public final class TimelineSink implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(TimelineSink.class);
   private static final Duration POLL = Duration.ofMillis(200);
-  private static final Duration RETRY_AFTER = Duration.ofSeconds(5);
-  private static final Duration LEAVE_WITHIN = Duration.ofSeconds(5);
+  private static final Duration POLL_WHILE_STORING = Duration.ofMillis(10);
+  private static final Duration COMMIT_EVERY = Duration.ofMillis(500);
+  private static final Duration DISK_RETRY_AFTER = Duration.ofSeconds(5);
+  private static final Duration LEAVE_WITHIN = Duration.ofSeconds(3);
   private static final Duration STOP_WITHIN = Duration.ofSeconds(20);
 
-  private record OpenRun(SegmentWriter writer, int segment, int partition, long firstOffset) {}
+  /**
+   * Where a sink works.
+   *
+   * @param scratch a local folder, for segments until they are stored
+   * @param sealWithin a segment is lost when its partition has had this long of other records
+   */
+  public record Settings(String group, Storage root, Path scratch, Duration sealWithin) {}
 
   private final KafkaConsumer<String, byte[]> consumer;
-  private final Storage root;
+  private final Settings settings;
   private final Consumer<String> messages;
-  private final Map<String, OpenRun> openRuns = new HashMap<>();
-  private final CountDownLatch stopAsked = new CountDownLatch(1);
-  private final CountDownLatch stopped = new CountDownLatch(1);
-  private volatile @Nullable String fault;
+  private final Map<Integer, Partition> partitions = new HashMap<>();
+  private final StoreQueue queue;
+  private final Thread thread = new Thread(this::run, "stepline-sink");
+  private long commitDueNs = System.nanoTime();
+  private long diskDueNs = System.nanoTime();
+  private volatile boolean closing;
+  private volatile @Nullable String diskFault;
+  private volatile @Nullable Throwable failure;
 
-  public TimelineSink(KafkaAccess kafka, String group, Storage root, Consumer<String> messages) {
-    this.consumer = TimelineTopic.consumer(kafka, group);
-    this.root = root;
+  private static final class Partition {
+    /** The one that has gone longest without a record comes first. */
+    private final Map<PendingSegment.Id, PendingSegment> open = new LinkedHashMap<>();
+
+    private final TrafficClock clock = new TrafficClock();
+    private long nextOffset;
+    private long committedOffset = -1;
+  }
+
+  /** Starts at once. */
+  public TimelineSink(KafkaAccess kafka, Settings settings, Consumer<String> messages) {
+    this.consumer = TimelineTopic.consumer(kafka, settings.group());
+    this.settings = settings;
     this.messages = messages;
+    this.queue = new StoreQueue(settings.root(), messages);
+    thread.start();
   }
 
   /** Why storing is failing; null while it works. */
   public @Nullable String fault() {
-    return fault;
+    String ofDisk = diskFault;
+    return ofDisk != null ? ofDisk : queue.fault();
+  }
+
+  /** Throws what stopped it, if anything has. */
+  public void throwIfFailed() {
+    Throwable cause = failure;
+    if (cause instanceof Error error) {
+      throw error;
+    } else if (cause != null) {
+      throw BadInputException.of("the sink stopped", cause);
+    }
   }
 
   /** A run's id comes from outside, so only a plain one is used as it is. */
@@ -71,161 +104,186 @@ public final class TimelineSink implements AutoCloseable {
     return runId.matches("[A-Za-z0-9][\\w.-]{0,99}") ? runId : "id-" + Digests.idOf(runId, 16);
   }
 
-  /** Runs until it is closed or its thread is interrupted, or until the check throws. */
-  public void run(Runnable healthCheck) {
+  private void run() {
     try {
       consumer.subscribe(List.of(Topics.TIMELINES), new ForgetRevoked());
-      while (stopAsked.getCount() > 0) {
-        healthCheck.run();
-        ConsumerRecords<String, byte[]> records = consumer.poll(POLL);
-        for (ConsumerRecord<String, byte[]> record : records) {
-          if (Topics.isOwnedBy(record.headers(), null) && !take(record)) {
-            return;
-          }
-        }
-        commit(records);
+      while (!closing) {
+        turn();
       }
-    } catch (InterruptException e) {
-      LOG.debug("asked to stop", e);
+      queue.finish();
+      consumer.commitSync(offsetsToCommit(), LEAVE_WITHIN);
+    } catch (RuntimeException | Error e) {
+      LOG.debug("the sink stopped", e);
+      failure = closing ? null : e;
     } finally {
       // Cleared, or the consumer could not leave its group and the next start would wait for it.
       Thread.interrupted();
       consumer.close(
           CloseOptions.groupMembershipOperation(CloseOptions.GroupMembershipOperation.LEAVE_GROUP)
               .withTimeout(LEAVE_WITHIN));
-      openRuns.values().forEach(run -> run.writer().close());
-      stopped.countDown();
+      List.copyOf(partitions.keySet()).forEach(this::forget);
+      queue.close();
     }
   }
 
-  /** False when asked to stop before a sealed run could be stored. */
-  private boolean take(ConsumerRecord<String, byte[]> raw) {
-    TimelineRecord record;
+  /** It polls even when it can take nothing, so that a rebalance never waits for storage. */
+  private void turn() {
+    if (queue.isFull() || System.nanoTime() - diskDueNs < 0) {
+      consumer.pause(consumer.assignment());
+    } else {
+      consumer.resume(consumer.paused());
+    }
+    ConsumerRecords<String, byte[]> records =
+        consumer.poll(queue.isBusy() ? POLL_WHILE_STORING : POLL);
+    records
+        .nextOffsets()
+        .forEach((from, next) -> takeAll(from, records.records(from), next.offset()));
+    queue.advance();
+    if (System.nanoTime() - commitDueNs >= 0) {
+      commitDueNs = System.nanoTime() + COMMIT_EVERY.toNanos();
+      commit();
+    }
+  }
+
+  private void takeAll(
+      TopicPartition from, List<ConsumerRecord<String, byte[]>> records, long nextOffset) {
+    Partition partition = partitions.computeIfAbsent(from.partition(), number -> new Partition());
     try {
-      record = TimelineTopic.decode(raw);
+      for (ConsumerRecord<String, byte[]> record : records) {
+        partition.nextOffset = record.offset();
+        take(partition, record);
+        diskFault = null;
+      }
+      partition.nextOffset = nextOffset;
+    } catch (BadInputException diskFailed) {
+      if (diskFault == null) {
+        messages.accept(
+            "Warning: " + diskFailed.getMessage() + "; trying again until it is stored");
+      }
+      diskFault = diskFailed.getMessage();
+      diskDueNs = System.nanoTime() + DISK_RETRY_AFTER.toNanos();
+      consumer.seek(from, oldestUnstored(from.partition(), partition));
+      forget(from.partition());
+    }
+  }
+
+  private void take(Partition partition, ConsumerRecord<String, byte[]> raw) {
+    long nowMs = partition.clock.advance(raw.timestamp());
+    TimelineRecord record = Topics.isOwnedBy(raw.headers(), null) ? decode(raw) : null;
+    if (record != null) {
+      PendingSegment.Id id =
+          new PendingSegment.Id(record.getRunId(), record.getSegment(), raw.partition());
+      PendingSegment segment =
+          requireNonNullElseGet(
+              partition.open.remove(id),
+              () -> new PendingSegment(id, raw.offset(), settings.scratch()));
+      partition.open.put(id, segment);
+      segment.add(record, raw, nowMs);
+      if (segment.isSealed()) {
+        partition.open.remove(id);
+        queue.add(segment);
+      }
+    }
+    giveUpOnOverdue(partition, nowMs);
+  }
+
+  private void giveUpOnOverdue(Partition partition, long nowMs) {
+    for (Iterator<PendingSegment> open = partition.open.values().iterator(); open.hasNext(); ) {
+      PendingSegment segment = open.next();
+      if (nowMs - segment.heardAtMs() <= settings.sealWithin().toMillis()) {
+        return;
+      }
+      open.remove();
+      segment.giveUp();
+      queue.add(segment);
+    }
+  }
+
+  private @Nullable TimelineRecord decode(ConsumerRecord<String, byte[]> raw) {
+    try {
+      TimelineRecord record = TimelineTopic.decode(raw);
+      if (!record.getRunId().equals(raw.key())
+          || (record.getBody() instanceof Seal seal
+              && !seal.getRun().getRunId().equals(raw.key()))) {
+        throw new BadInputException("its key is not its run's id");
+      } else if (record.getSegment() < 0 || record.getIndex() < 0) {
+        throw new BadInputException("its segment or part number is negative");
+      }
+      return record;
     } catch (BadInputException e) {
       messages.accept(
-          "Skipped offset " + raw.offset() + " of " + raw.topic() + ": " + e.getMessage());
-      return true;
-    }
-    dropIfBroken(record);
-    if (record.getIndex() == 0) {
-      openRuns.computeIfAbsent(
-          record.getRunId(),
-          id ->
-              new OpenRun(
-                  new SegmentWriter(id), record.getSegment(), raw.partition(), raw.offset()));
-    }
-    OpenRun run = openRuns.get(record.getRunId());
-    if (run == null) {
-      // The tail of a run that was stored before the last restart.
-      return true;
-    }
-    run.writer().add(record);
-    if (!run.writer().isSealed()) {
-      return true;
-    }
-    try (SegmentWriter writer = run.writer()) {
-      openRuns.remove(record.getRunId());
-      Storage folder = root.child(folderName(record.getRunId()));
-      Long startNs = ((Seal) record.getBody()).getStartNs();
-      return store(
-          writer,
-          startNs == null
-              ? folder
-              : folder.child(RunSeries.folderOf(record.getSegment(), startNs)));
-    }
-  }
-
-  /** Retention can take records from under a sink that has fallen behind. */
-  private void dropIfBroken(TimelineRecord record) {
-    OpenRun run = openRuns.get(record.getRunId());
-    if (run != null
-        && (run.segment() != record.getSegment() || record.getIndex() > run.writer().records())) {
-      messages.accept(
-          "Lost segment "
-              + run.segment()
+          "Skipped offset "
+              + raw.offset()
               + " of "
-              + Text.shorten(record.getRunId(), 200)
-              + ": part of it is no longer in Kafka");
-      openRuns.remove(record.getRunId());
-      run.writer().close();
+              + raw.topic()
+              + ", partition "
+              + raw.partition()
+              + ": "
+              + e.getMessage());
+      return null;
     }
   }
 
-  private boolean store(SegmentWriter writer, Storage folder) {
-    boolean rendered = false;
-    while (true) {
-      try {
-        if (!folder.exists(RunFolder.MANIFEST)) {
-          if (!rendered) {
-            writer.render(folder, Progress.NONE);
-            rendered = true;
-          }
-          writer.store(folder);
-          messages.accept("Wrote " + folder.location());
-        }
-        fault = null;
-        return true;
-      } catch (BadInputException e) {
-        fault = e.getMessage();
-        messages.accept(e.getMessage() + "; trying again in " + RETRY_AFTER.toSeconds() + " s");
-      }
-      if (await(stopAsked, RETRY_AFTER)) {
-        return false;
-      }
-    }
+  private long oldestUnstored(int number, Partition partition) {
+    return Stream.concat(partition.open.values().stream(), queue.segments())
+        .filter(segment -> segment.id().partition() == number)
+        .mapToLong(PendingSegment::firstOffset)
+        .reduce(partition.nextOffset, Math::min);
   }
 
-  private void commit(ConsumerRecords<String, byte[]> polled) {
+  private Map<TopicPartition, OffsetAndMetadata> offsetsToCommit() {
     Map<TopicPartition, OffsetAndMetadata> offsets = new HashMap<>();
-    polled
-        .nextOffsets()
-        .forEach(
-            (partition, next) -> {
-              long oldestUnwritten =
-                  openRuns.values().stream()
-                      .filter(run -> run.partition() == partition.partition())
-                      .mapToLong(OpenRun::firstOffset)
-                      .min()
-                      .orElse(next.offset());
-              offsets.put(partition, new OffsetAndMetadata(oldestUnwritten));
-            });
+    partitions.forEach(
+        (number, partition) -> {
+          long offset = oldestUnstored(number, partition);
+          if (offset != partition.committedOffset) {
+            offsets.put(
+                new TopicPartition(Topics.TIMELINES, number), new OffsetAndMetadata(offset));
+          }
+        });
+    return offsets;
+  }
+
+  /** A commit that fails is made again. Until then a crash only has stored segments read again. */
+  private void commit() {
+    Map<TopicPartition, OffsetAndMetadata> offsets = offsetsToCommit();
     if (!offsets.isEmpty()) {
-      // A commit that fails only means that stored runs are read, and passed over, once more.
       consumer.commitAsync(
-          offsets, (committed, error) -> LOG.debug("committed {}", committed, error));
+          offsets,
+          (answer, error) -> {
+            LOG.debug("committed {}", offsets, error);
+            offsets.forEach(
+                (where, offset) -> {
+                  Partition partition = partitions.get(where.partition());
+                  if (error == null && partition != null) {
+                    partition.committedOffset = offset.offset();
+                  }
+                });
+          });
     }
   }
 
-  private static boolean await(CountDownLatch latch, Duration limit) {
-    try {
-      return latch.await(limit.toMillis(), TimeUnit.MILLISECONDS);
-    } catch (InterruptedException e) {
-      Thread.currentThread().interrupt();
-      return true;
+  private void forget(int number) {
+    Partition partition = partitions.remove(number);
+    if (partition != null) {
+      partition.open.values().forEach(PendingSegment::close);
+      queue.forget(segment -> segment.id().partition() == number);
     }
   }
 
   @Override
   public void close() {
-    stopAsked.countDown();
-    await(stopped, STOP_WITHIN);
+    closing = true;
+    Threads.stop(thread, STOP_WITHIN);
   }
 
   private final class ForgetRevoked implements ConsumerRebalanceListener {
     @Override
-    public void onPartitionsRevoked(Collection<TopicPartition> partitions) {
-      for (Iterator<OpenRun> runs = openRuns.values().iterator(); runs.hasNext(); ) {
-        OpenRun run = runs.next();
-        if (partitions.contains(new TopicPartition(Topics.TIMELINES, run.partition()))) {
-          run.writer().close();
-          runs.remove();
-        }
-      }
+    public void onPartitionsRevoked(Collection<TopicPartition> revoked) {
+      revoked.forEach(partition -> forget(partition.partition()));
     }
 
     @Override
-    public void onPartitionsAssigned(Collection<TopicPartition> partitions) {}
+    public void onPartitionsAssigned(Collection<TopicPartition> assigned) {}
   }
 }

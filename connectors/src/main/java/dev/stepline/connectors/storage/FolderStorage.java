@@ -15,12 +15,16 @@ import java.nio.file.StandardOpenOption;
 import java.nio.file.attribute.BasicFileAttributes;
 import java.util.List;
 import java.util.UUID;
+import java.util.function.Predicate;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.apache.commons.io.FileUtils;
 import org.jspecify.annotations.Nullable;
 
 /** A local folder. Files in it that are not being replaced are left alone. */
 final class FolderStorage implements Storage {
+  private static final Pattern COPY = Pattern.compile("\\..+\\.[0-9a-f-]{36}\\.part");
+
   private final Path folder;
 
   FolderStorage(Path folder) {
@@ -44,15 +48,20 @@ final class FolderStorage implements Storage {
 
   @Override
   public List<String> folders() {
+    return names(Files::isDirectory);
+  }
+
+  @Override
+  public List<String> files() {
+    return names(Files::isRegularFile);
+  }
+
+  private List<String> names(Predicate<Path> wanted) {
     if (!Files.isDirectory(folder)) {
       return List.of();
     }
     try (Stream<Path> entries = Files.list(folder)) {
-      return entries
-          .filter(Files::isDirectory)
-          .map(entry -> entry.getFileName().toString())
-          .sorted()
-          .toList();
+      return entries.filter(wanted).map(entry -> entry.getFileName().toString()).sorted().toList();
     } catch (IOException e) {
       throw BadInputException.of(folder, e);
     }
@@ -115,9 +124,22 @@ final class FolderStorage implements Storage {
     }
   }
 
-  /** Everything is copied in under hidden names first, so a full disk costs no old file. */
   @Override
   public void replace(List<Path> files) {
+    store(files, true);
+  }
+
+  @Override
+  public void put(List<Path> files) {
+    store(files, false);
+    // What a writer that was killed has left. One that is still at work finds the set complete.
+    files().stream()
+        .filter(COPY.asMatchPredicate())
+        .forEach(name -> FileUtils.deleteQuietly(folder.resolve(name).toFile()));
+  }
+
+  /** Everything is copied in under hidden names first, so a full disk costs no old file. */
+  private void store(List<Path> files, boolean removeMarker) {
     String suffix = "." + UUID.randomUUID() + ".part";
     List<Path> copies =
         files.stream().map(file -> folder.resolve("." + file.getFileName() + suffix)).toList();
@@ -130,7 +152,9 @@ final class FolderStorage implements Storage {
           copy.force(true);
         }
       }
-      Files.deleteIfExists(folder.resolve(files.get(files.size() - 1).getFileName()));
+      if (removeMarker) {
+        Files.deleteIfExists(folder.resolve(files.get(files.size() - 1).getFileName()));
+      }
       for (int i = 0; i < files.size(); i++) {
         Files.move(
             copies.get(i),

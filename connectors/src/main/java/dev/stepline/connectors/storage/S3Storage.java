@@ -139,6 +139,22 @@ final class S3Storage implements Storage {
   }
 
   @Override
+  public List<String> files() {
+    requireBucket();
+    return call(
+        () ->
+            client
+                .listObjectsV2Paginator(
+                    request -> request.bucket(bucket).prefix(prefix).delimiter("/"))
+                .contents()
+                .stream()
+                .map(file -> file.key().substring(prefix.length()))
+                .filter(name -> !name.isEmpty())
+                .sorted()
+                .toList());
+  }
+
+  @Override
   public void requireWritable() {
     requireBucket();
   }
@@ -214,6 +230,11 @@ final class S3Storage implements Storage {
     if (exists(marker)) {
       call(() -> client.deleteObject(request -> request.bucket(bucket).key(prefix + marker)));
     }
+    put(files);
+  }
+
+  @Override
+  public void put(List<Path> files) {
     for (Path file : files) {
       String key = prefix + file.getFileName();
       if (file.toFile().length() > PART_BYTES) {

@@ -38,6 +38,9 @@ public interface Storage extends AutoCloseable {
   /** The names of the folders directly inside this one; none when it is not there. */
   List<String> folders();
 
+  /** The names of the files directly inside this one, sorted; none when it is not there. */
+  List<String> files();
+
   /** Fails as far as can be told without writing. */
   void requireWritable();
 
@@ -62,6 +65,12 @@ public interface Storage extends AutoCloseable {
    * before any file is replaced, and the new one is stored after all the others.
    */
   void replace(List<Path> files);
+
+  /**
+   * Stores a set whose content is the same whoever stores it. The last file is stored after all the
+   * others and never removed, so two writers at once, or one that dies, cannot undo a complete set.
+   */
+  void put(List<Path> files);
 
   @Override
   default void close() {}
