@@ -48,6 +48,8 @@ import picocli.CommandLine.Command;
       DoctorCommand.class,
       SimulateCommand.class,
       PublishCommand.class,
+      RecordCommand.class,
+      ReplayCommand.class,
       CommandLine.HelpCommand.class
     })
 public final class Main {

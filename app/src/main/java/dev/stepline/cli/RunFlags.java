@@ -8,6 +8,7 @@ import dev.stepline.workflow.Output;
 import dev.stepline.workflow.Stepline;
 import java.io.PrintStream;
 import java.util.function.BiFunction;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
@@ -17,6 +18,12 @@ final class RunFlags {
   @Option(names = "--force", description = "Replace a run that is at OUT already.")
   private boolean force;
 
+  @Option(
+      names = "--record",
+      paramLabel = "OUT",
+      description = "Also save the run's events there, for replay.")
+  private @Nullable String recording;
+
   @Mixin private KafkaFlags kafka = new KafkaFlags();
 
   @Option(names = "--json", description = "Print what steps --json prints.")
@@ -25,7 +32,8 @@ final class RunFlags {
   @Mixin private S3Flags s3 = new S3Flags();
 
   void runAndPrint(Main main, String out, BiFunction<Stepline, Output, Stepline.StoredRun> work) {
-    Stepline.StoredRun run = work.apply(main.stepline(kafka.access(), s3), new Output(out, force));
+    Stepline.StoredRun run =
+        work.apply(main.stepline(kafka.access(), s3), new Output(out, force, recording));
     if (json) {
       Efficiencies.Result read =
           new Efficiencies(s3.options(), Progress.NONE)

@@ -21,6 +21,12 @@ final class ServeCommand extends ConfigurableCommand {
       description = "A folder or s3://bucket/prefix. Each run goes to OUT/<run id>.")
   private @Nullable String out;
 
+  @Option(
+      names = "--record",
+      paramLabel = "OUT",
+      description = "Also save the input topics there, for replay. Give it to one instance.")
+  private @Nullable String recording;
+
   @Mixin private KafkaFlags kafka = new KafkaFlags();
 
   @Option(
@@ -75,7 +81,8 @@ final class ServeCommand extends ConfigurableCommand {
                 giveUpAfter,
                 alerts.options(),
                 rules.settings(),
-                role),
+                role,
+                recording),
             main::log);
   }
 }

@@ -33,6 +33,7 @@ import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.KafkaFuture;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.config.TopicConfig;
 import org.apache.kafka.common.errors.TopicExistsException;
 import org.apache.kafka.common.errors.UnknownTopicOrPartitionException;
 import org.jspecify.annotations.Nullable;
@@ -44,6 +45,10 @@ final class Cluster implements AutoCloseable {
 
   /** On the user's cluster, runs can spread over this many instances. */
   private static final int PARTITIONS = 6;
+
+  /** Retention and time ranges then go by the broker's clock, whatever a host's says. */
+  private static final Map<String, String> TOPIC_SETTINGS =
+      Map.of(TopicConfig.MESSAGE_TIMESTAMP_TYPE_CONFIG, "LogAppendTime");
 
   private final KafkaAccess access;
   private final boolean embedded;
@@ -100,6 +105,11 @@ final class Cluster implements AutoCloseable {
     return await(admin.describeCluster().clusterId());
   }
 
+  /** Fails unless the topics that the topology reads are there. */
+  void requireInputTopics() {
+    describe(Topics.ANALYSED);
+  }
+
   List<String> missingTopics() {
     Set<String> existing = await(admin.listTopics().names());
     return Topics.ALL.stream().filter(topic -> !existing.contains(topic)).toList();
@@ -142,7 +152,10 @@ final class Cluster implements AutoCloseable {
     int partitions = counts.stream().findFirst().orElse(embedded ? 1 : PARTITIONS);
     List<NewTopic> missing =
         absent.stream()
-            .map(topic -> new NewTopic(topic, Optional.of(partitions), Optional.empty()))
+            .map(
+                topic ->
+                    new NewTopic(topic, Optional.of(partitions), Optional.empty())
+                        .configs(TOPIC_SETTINGS))
             .toList();
     // Another command may be creating them at the same moment.
     admin

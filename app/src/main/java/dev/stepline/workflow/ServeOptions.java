@@ -15,6 +15,7 @@ import org.jspecify.annotations.Nullable;
  * @param web where the page, its API, {@code /health} and {@code /metrics} answer
  * @param brokerAddress where its own broker listens, by the name that agents use; null for loopback
  * @param giveUpAfter how long a stream may be silent before its run goes on without it
+ * @param recording where the input topics are saved for a replay; null for nowhere
  */
 public record ServeOptions(
     String out,
@@ -24,7 +25,8 @@ public record ServeOptions(
     Duration giveUpAfter,
     AlertOptions alerts,
     RuleSettings rules,
-    Role role) {
+    Role role,
+    @Nullable String recording) {
   /** Which part of the work an instance does. Each serves the page and can send alerts. */
   public enum Role {
     ALL,

@@ -89,6 +89,9 @@ final class Service {
             : Cluster.ofOwnBroker(
                 cleanup.open(() -> EmbeddedBroker.startLasting(data.broker(), brokerAddress(data))),
                 cleanup);
+    ServiceRecording recording =
+        cleanup.open(() -> new ServiceRecording(options, s3, cluster, messages));
+    parts.put("recording", new Part(recording::fault, () -> {}));
     Watch watch = startParts(cluster, data, root, cleanup);
     alerts.start(cluster.access(), web::linkTo);
     health =

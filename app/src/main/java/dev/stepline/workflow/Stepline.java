@@ -4,6 +4,9 @@ import dev.stepline.analysis.settings.RuleSettings;
 import dev.stepline.connectors.Cleanup;
 import dev.stepline.connectors.folder.RunFolder;
 import dev.stepline.connectors.folder.SegmentWriter;
+import dev.stepline.connectors.recording.Label;
+import dev.stepline.connectors.recording.RecordingWriter;
+import dev.stepline.connectors.recording.Slice;
 import dev.stepline.connectors.result.RunResult;
 import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.connectors.storage.Storage;
@@ -59,13 +62,16 @@ public final class Stepline {
 
   /** Sends files through Kafka and the topology, and stores the run. */
   public StoredRun run(Inputs inputs, Output output) {
-    return run(spool -> loader.events(inputs, spool), inputs.judging().rules(), output);
+    return run("run", spool -> loader.events(inputs, spool), inputs.judging().rules(), output);
   }
 
   /** The same for a simulated deployment. */
   public StoredRun demo(Scenario scenario, Output output) {
     return run(
-        spool -> Simulator.simulate(scenario, spool).events(), RuleSettings.DEFAULTS, output);
+        "demo",
+        spool -> Simulator.simulate(scenario, spool).events(),
+        RuleSettings.DEFAULTS,
+        output);
   }
 
   /** Publishes files for the service to analyse, and returns the run's id. */
@@ -94,13 +100,47 @@ public final class Stepline {
     }
   }
 
-  private StoredRun run(Function<Spool, RunEvents> source, RuleSettings rules, Output output) {
+  /** For saving the input topics of this one's cluster. */
+  public Recorder recorder(Consumer<String> messages) {
+    if (kafka == null) {
+      throw new BadInputException("record needs --bootstrap: the address of the service's Kafka");
+    }
+    return new Recorder(kafka, s3, progress, messages);
+  }
+
+  /**
+   * Sends a recording, or events still in this one's cluster, through the topology. One run is
+   * stored at the output itself, and several under their ids. Force replaces only an earlier
+   * replay.
+   */
+  public ReplayResult replay(ReplayOptions options, Output output, Consumer<String> messages) {
+    if (output.recording() != null) {
+      throw new BadInputException("a replay is not recorded");
+    }
+    return new Replayer(kafka, s3, progress, messages)
+        .replay(options, output.location(), output.force());
+  }
+
+  private StoredRun run(
+      String command, Function<Spool, RunEvents> source, RuleSettings rules, Output output) {
     try (Cleanup cleanup = new Cleanup()) {
       Storage storage = cleanup.open(() -> Storage.at(output.location(), s3));
       RunFolder.requireVacant(storage, output.force());
+      String recording = output.recording();
+      Storage recorded = recording == null ? null : cleanup.open(() -> Storage.at(recording, s3));
+      if (recorded != null) {
+        RecordingWriter.requireVacant(recorded);
+      }
       // The user's cluster is tried before the files are read; ours is started only for good files.
       Cluster given = kafka == null ? null : Cluster.open(kafka, cleanup);
       RunEvents events = source.apply(cleanup.open(Spool::new));
+      if (recorded != null) {
+        record(
+            events,
+            new Label(command, Slice.ALL, StoredRules.toText(rules), null, true),
+            recorded,
+            cleanup);
+      }
       SegmentWriter writer = cleanup.open(() -> new SegmentWriter(events.record().getRunId()));
       Cluster cluster = given != null ? given : Cluster.open(null, cleanup);
       new KafkaPass(cluster, progress).run(events, rules, writer, cleanup);
@@ -116,5 +156,14 @@ public final class Stepline {
       }
       return new StoredRun(result, storage.location(), storage.locationOf(RunFolder.REPORT));
     }
+  }
+
+  /** Before Kafka has them, so that a run which fails there can be tried again. */
+  private void record(RunEvents events, Label label, Storage storage, Cleanup cleanup) {
+    RecordingWriter writer =
+        cleanup.open(
+            () -> new RecordingWriter(storage, label, RecordingWriter.Roll.usualFor(storage)));
+    events.forEach(progress, "Recording", writer::add);
+    writer.finish(true);
   }
 }

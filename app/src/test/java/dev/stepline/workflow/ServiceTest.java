@@ -161,7 +161,8 @@ class ServiceTest {
                         ServeOptions.DEFAULT_GIVE_UP_AFTER,
                         AlertOptions.NONE,
                         RuleSettings.DEFAULTS,
-                        ServeOptions.Role.ALL),
+                        ServeOptions.Role.ALL,
+                        null),
                     message -> {}));
     service.start();
     try {

@@ -36,6 +36,7 @@ public final class EventCodec<T extends SpecificRecord> {
   private final Schema schema;
   private final BinaryMessageEncoder<T> encoder;
   private final byte[] canonicalSchema;
+  private final long fingerprint;
   private final Map<Long, DatumReader<T>> readersByFingerprint = new ConcurrentHashMap<>();
 
   private EventCodec(Class<T> type) {
@@ -48,7 +49,8 @@ public final class EventCodec<T extends SpecificRecord> {
     writing.setCustomCoders(true);
     this.encoder = new BinaryMessageEncoder<>(writing, schema);
     this.canonicalSchema = SchemaNormalization.toParsingForm(schema).getBytes(UTF_8);
-    readersByFingerprint.put(SchemaNormalization.parsingFingerprint64(schema), readerOf(schema));
+    this.fingerprint = SchemaNormalization.parsingFingerprint64(schema);
+    readersByFingerprint.put(fingerprint, readerOf(schema));
   }
 
   @SuppressWarnings("unchecked") // The map holds each class's own codec.
@@ -75,6 +77,15 @@ public final class EventCodec<T extends SpecificRecord> {
     return bytes.toByteArray();
   }
 
+  /** Whether a record was written with just this codec's schema. */
+  public boolean wrote(byte[] bytes) {
+    return bytes.length >= HEADER_BYTES && fingerprintOf(bytes) == fingerprint;
+  }
+
+  private static long fingerprintOf(byte[] bytes) {
+    return ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN).getLong(2);
+  }
+
   public T decode(byte[] bytes) {
     return decode(bytes, null);
   }
@@ -88,12 +99,12 @@ public final class EventCodec<T extends SpecificRecord> {
     if (bytes.length < HEADER_BYTES || bytes[0] != (byte) 0xC3 || bytes[1] != 1) {
       throw new BadInputException("not Avro single-object encoding");
     }
-    long fingerprint = ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN).getLong(2);
+
     try {
       BinaryDecoder body =
           DecoderFactory.get()
               .binaryDecoder(bytes, HEADER_BYTES, bytes.length - HEADER_BYTES, null);
-      return readerFor(fingerprint, writerSchema).read(null, body);
+      return readerFor(fingerprintOf(bytes), writerSchema).read(null, body);
     } catch (IOException | RuntimeException e) {
       throw BadInputException.of("not a readable " + schema.getName(), e);
     }
@@ -106,7 +117,7 @@ public final class EventCodec<T extends SpecificRecord> {
     }
     List<Schema> candidates = new ArrayList<>(SchemaHistory.versionsOf(type));
     if (writerSchema != null) {
-      candidates.add(new Schema.Parser().parse(new String(writerSchema, UTF_8)));
+      candidates.add(ForeignSchema.parse(writerSchema));
     }
     for (Schema candidate : candidates) {
       if (candidate.getFullName().equals(schema.getFullName())

@@ -105,6 +105,11 @@ public final class StoredRuns {
     return storage.folders().stream().filter(RUN_ID.asMatchPredicate());
   }
 
+  /** Whether one of Stepline's own producers could have given this id. */
+  public static boolean isRunId(String name) {
+    return RUN_ID.matcher(name).matches();
+  }
+
   private static boolean isRun(Storage storage) {
     return RunFolder.isAt(storage) || !RunSeries.segmentsAt(storage).isEmpty();
   }

@@ -3,10 +3,14 @@ package dev.stepline.producers.recording;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.stepline.producers.events.EventOutlet;
-import dev.stepline.schemas.AvroTrust;
+import dev.stepline.schemas.AvroHeader;
 import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.RecordingFile;
 import dev.stepline.schemas.avro.CaptureRequest;
-import dev.stepline.schemas.avro.RecordedEvent;
+import dev.stepline.schemas.avro.RecordingEnd;
+import dev.stepline.schemas.avro.RecordingEntry;
+import java.io.BufferedInputStream;
+import java.io.Closeable;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -17,23 +21,18 @@ import java.nio.channels.OverlappingFileLockException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
-import org.apache.avro.file.CodecFactory;
-import org.apache.avro.file.DataFileWriter;
-import org.apache.avro.file.SeekableByteArrayInput;
-import org.apache.avro.specific.SpecificDatumWriter;
+import java.util.Map;
 import org.apache.avro.specific.SpecificRecord;
 import org.apache.commons.io.IOUtils;
 
-/** The agent's file: its events in a standard Avro container, which a later agent appends to. */
+/** The agent's file: a recording in one file, which a later agent appends to. */
 public final class EventFile implements EventOutlet {
   private final Path path;
   private final FileChannel file;
-  private final DataFileWriter<RecordedEvent> writer;
+  private final RecordingFile writer;
 
   public EventFile(Path path) {
-    AvroTrust.ensure();
     this.path = path;
-    this.writer = new DataFileWriter<>(new SpecificDatumWriter<>(RecordedEvent.class));
     try {
       Files.createDirectories(requireNonNullElse(path.toAbsolutePath().getParent(), path));
       file = FileChannel.open(path, StandardOpenOption.CREATE, StandardOpenOption.WRITE);
@@ -41,14 +40,14 @@ public final class EventFile implements EventOutlet {
       throw BadInputException.of(path, e);
     }
     try {
-      open();
+      writer = open();
     } catch (IOException | OverlappingFileLockException | BadInputException e) {
       IOUtils.closeQuietly(file);
       throw BadInputException.of(path, e);
     }
   }
 
-  private void open() throws IOException {
+  private RecordingFile open() throws IOException {
     // Closing any other handle on the file would undo the lock, so it is read first.
     byte[] header = file.size() == 0 ? null : headerOfExisting();
     if (file.tryLock() == null) {
@@ -56,27 +55,28 @@ public final class EventFile implements EventOutlet {
     }
     OutputStream out = Channels.newOutputStream(file);
     if (header == null) {
-      writer
-          .setCodec(CodecFactory.zstandardCodec(1, true))
-          .create(RecordedEvent.getClassSchema(), out);
-    } else {
-      file.truncate(file.position());
-      writer.appendTo(new SeekableByteArrayInput(header), out);
+      return RecordingFile.create(out, Map.of(RecordingFile.WRITER_KEY, RecordingFile.AGENT));
     }
+    file.truncate(file.position());
+    return RecordingFile.appendTo(header, out);
   }
 
   /** Also moves past the last whole block, so that only a tail which a killed agent left is cut. */
   private byte[] headerOfExisting() {
-    try (InputStream in = Files.newInputStream(path)) {
-      EventFileReader.Scan scan = EventFileReader.scan(path, event -> {});
-      if (!scan.currentSchema()) {
-        throw new IOException("another schema");
+    try (InputStream in = new BufferedInputStream(Files.newInputStream(path));
+        InputStream again = Files.newInputStream(path)) {
+      AvroHeader header = new AvroHeader(in);
+      if (!header.hasSchema(RecordingEntry.getClassSchema())
+          || !RecordingFile.AGENT.equals(header.text(RecordingFile.WRITER_KEY))) {
+        throw new IOException("another schema or writer");
       }
-      file.position(scan.wholeUntil());
-      return in.readNBytes((int) scan.headerBytes());
-    } catch (IOException e) {
+      file.position(
+          header.sizeBytes()
+              + RecordingFile.scan(RecordingFile.blocks(header, in), entry -> {}).wholeUntil());
+      return again.readNBytes((int) header.sizeBytes());
+    } catch (IOException | BadInputException e) {
       throw new BadInputException(
-          "it exists, and is not a file that this version of the agent wrote", e);
+          "it exists, and is not a file that this version of the agent wrote");
     }
   }
 
@@ -84,10 +84,10 @@ public final class EventFile implements EventOutlet {
   public void accept(SpecificRecord event) {
     try {
       if (!(event instanceof CaptureRequest)) {
-        writer.append(new RecordedEvent(event));
+        writer.append(RecordingFile.entry(System.currentTimeMillis(), event));
       }
-    } catch (IOException | DataFileWriter.AppendWriteException e) {
-      throw new UncheckedIOException(new IOException(path + ": " + BadInputException.describe(e)));
+    } catch (IOException e) {
+      throw failure(e);
     }
   }
 
@@ -96,12 +96,19 @@ public final class EventFile implements EventOutlet {
     try {
       writer.flush();
     } catch (IOException e) {
-      throw new UncheckedIOException(new IOException(path + ": " + BadInputException.describe(e)));
+      throw failure(e);
     }
+  }
+
+  private UncheckedIOException failure(IOException cause) {
+    return new UncheckedIOException(
+        new IOException(path + ": " + BadInputException.describe(cause)));
   }
 
   @Override
   public void close() {
-    IOUtils.closeQuietly(writer, file);
+    Closeable end =
+        () -> writer.append(RecordingFile.entry(System.currentTimeMillis(), new RecordingEnd()));
+    IOUtils.closeQuietly(end, writer, file);
   }
 }
