@@ -18,6 +18,7 @@ import org.jspecify.annotations.Nullable;
 /** What all batch types share. */
 public final class Batches {
   public static final int MOST_RANKS = 1024;
+  private static final int NO_RANK = -1;
 
   private Batches() {}
 
@@ -57,6 +58,17 @@ public final class Batches {
     return empty(
         new BatchHeader(
             runId, stream, epoch, number, untilNs, StreamState.ABANDONED, 0L, null, 0L, null));
+  }
+
+  /** The marker that gives up waiting for a run's record. It is void if the record has come. */
+  public static SpecificRecord abandonRecord(String runId) {
+    return abandon(runId, new StreamId(StreamKind.STEPS, NO_RANK), 0, 0, Long.MAX_VALUE);
+  }
+
+  public static boolean abandonsRecord(SpecificRecord event) {
+    return event instanceof StepBatch batch
+        && batch.getHeader().getState() == StreamState.ABANDONED
+        && batch.getHeader().getStream().getIndex() == NO_RANK;
   }
 
   /** The key of a run's record or of a batch. */

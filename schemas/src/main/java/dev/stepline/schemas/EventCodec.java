@@ -14,11 +14,14 @@ import java.util.concurrent.ConcurrentHashMap;
 import org.apache.avro.Schema;
 import org.apache.avro.SchemaNormalization;
 import org.apache.avro.io.BinaryDecoder;
+import org.apache.avro.io.BinaryEncoder;
 import org.apache.avro.io.DatumReader;
+import org.apache.avro.io.DatumWriter;
 import org.apache.avro.io.DecoderFactory;
-import org.apache.avro.message.BinaryMessageEncoder;
+import org.apache.avro.io.EncoderFactory;
 import org.apache.avro.specific.SpecificData;
 import org.apache.avro.specific.SpecificDatumReader;
+import org.apache.avro.specific.SpecificDatumWriter;
 import org.apache.avro.specific.SpecificRecord;
 import org.jspecify.annotations.Nullable;
 
@@ -31,10 +34,13 @@ public final class EventCodec<T extends SpecificRecord> {
   private static final int MOST_KNOWN_VERSIONS = 256;
   private static final Map<Class<?>, EventCodec<?>> CODECS = new ConcurrentHashMap<>();
 
+  private static final ThreadLocal<BinaryEncoder> ENCODERS = new ThreadLocal<>();
+
   private final Class<T> type;
   private final SpecificData model;
   private final Schema schema;
-  private final BinaryMessageEncoder<T> encoder;
+  private final DatumWriter<T> writer;
+  private final byte[] header;
   private final byte[] canonicalSchema;
   private final long fingerprint;
   private final Map<Long, DatumReader<T>> readersByFingerprint = new ConcurrentHashMap<>();
@@ -47,7 +53,14 @@ public final class EventCodec<T extends SpecificRecord> {
     // The generated encoders give the same bytes without looking up each union's branch by name.
     SpecificData writing = new SpecificData(type.getClassLoader());
     writing.setCustomCoders(true);
-    this.encoder = new BinaryMessageEncoder<>(writing, schema);
+    this.writer = new SpecificDatumWriter<>(schema, writing);
+    this.header =
+        ByteBuffer.allocate(HEADER_BYTES)
+            .order(ByteOrder.LITTLE_ENDIAN)
+            .put((byte) 0xC3)
+            .put((byte) 1)
+            .putLong(SchemaNormalization.parsingFingerprint64(schema))
+            .array();
     this.canonicalSchema = SchemaNormalization.toParsingForm(schema).getBytes(UTF_8);
     this.fingerprint = SchemaNormalization.parsingFingerprint64(schema);
     readersByFingerprint.put(fingerprint, readerOf(schema));
@@ -68,9 +81,14 @@ public final class EventCodec<T extends SpecificRecord> {
   }
 
   public byte[] encode(SpecificRecord event) {
-    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    ByteArrayOutputStream bytes = new ByteArrayOutputStream(0);
+    // Avro's own message encoder hands the stream one byte at a time.
+    BinaryEncoder encoder = EncoderFactory.get().binaryEncoder(bytes, ENCODERS.get());
+    ENCODERS.set(encoder);
     try {
-      encoder.encode(type.cast(event), bytes);
+      encoder.writeFixed(header);
+      writer.write(type.cast(event), encoder);
+      encoder.flush();
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }

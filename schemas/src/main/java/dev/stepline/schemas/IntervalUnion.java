@@ -13,6 +13,10 @@ public final class IntervalUnion {
     if (endNs <= startNs) {
       return;
     }
+    if (size > 0 && startNs >= startsNs[size - 1] && startNs <= endsNs[size - 1]) {
+      endsNs[size - 1] = Math.max(endsNs[size - 1], endNs);
+      return;
+    }
     if (size == startsNs.length) {
       merge();
       if (size > startsNs.length * 2L / 3) {
@@ -30,8 +34,9 @@ public final class IntervalUnion {
   }
 
   public long totalWithinNs(long fromNs, long toNs) {
+    merge();
     long totalNs = 0;
-    for (int i = 0; i < pieces(); i++) {
+    for (int i = 0; i < size; i++) {
       long startNs = Math.max(startsNs[i], fromNs);
       long endNs = Math.min(endsNs[i], toNs);
       totalNs += endNs > startNs ? endNs - startNs : 0;

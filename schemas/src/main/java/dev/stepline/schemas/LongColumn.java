@@ -11,25 +11,36 @@ public final class LongColumn {
 
   /** Appends values. */
   public static final class Writer {
-    private byte[] bytes = new byte[64];
+    private static final int FIRST_BYTES = 512;
+
+    /**
+     * Empty until a value is not zero: a zero is one zero byte, which a new array holds already.
+     */
+    private byte[] bytes = new byte[0];
+
     private int size;
-    private boolean anyNonZero;
 
     public void add(long value) {
-      if (size + MOST_VARINT_BYTES > bytes.length) {
-        bytes = Arrays.copyOf(bytes, bytes.length * 2);
+      if (value == 0) {
+        size++;
+        return;
       }
-      anyNonZero |= value != 0;
+      if (size + MOST_VARINT_BYTES > bytes.length) {
+        bytes = Arrays.copyOf(bytes, Math.max(FIRST_BYTES, 2 * size + MOST_VARINT_BYTES));
+      }
+      byte[] into = bytes;
+      int at = size;
       long rest = (value << 1) ^ (value >> 63);
       while ((rest & ~0x7FL) != 0) {
-        bytes[size++] = (byte) (rest | 0x80);
+        into[at++] = (byte) (rest | 0x80);
         rest >>>= 7;
       }
-      bytes[size++] = (byte) rest;
+      into[at] = (byte) rest;
+      size = at + 1;
     }
 
     public ByteBuffer toBytes() {
-      return ByteBuffer.wrap(Arrays.copyOf(bytes, anyNonZero ? size : 0));
+      return ByteBuffer.wrap(Arrays.copyOf(bytes, bytes.length == 0 ? 0 : size));
     }
   }
 
@@ -40,22 +51,37 @@ public final class LongColumn {
 
     public Reader(ByteBuffer column) {
       bytes = new byte[column.remaining()];
-      column.duplicate().get(bytes);
+      column.get(column.position(), bytes);
     }
 
     public long next() {
-      if (bytes.length == 0) {
+      byte[] from = bytes;
+      if (from.length == 0) {
         return 0;
       }
       long value = 0;
-      for (int shift = 0; shift < Long.SIZE && position < bytes.length; shift += 7) {
-        byte next = bytes[position++];
+      int at = position;
+      for (int shift = 0; shift < Long.SIZE && at < from.length; shift += 7) {
+        byte next = from[at++];
         value |= (next & 0x7FL) << shift;
         if (next >= 0) {
+          position = at;
           return (value >>> 1) ^ -(value & 1);
         }
       }
       throw new BadInputException("a column has fewer values than the batch has rows");
     }
+  }
+
+  /** A whole column at once, which is quicker than reading several in step. */
+  static long[] read(ByteBuffer column, int rows) {
+    long[] values = new long[rows];
+    if (column.hasRemaining()) {
+      Reader reader = new Reader(column);
+      for (int row = 0; row < rows; row++) {
+        values[row] = reader.next();
+      }
+    }
+    return values;
   }
 }

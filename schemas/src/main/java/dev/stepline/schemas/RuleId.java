@@ -15,7 +15,9 @@ public enum RuleId {
   PROFILER_DISTORTION,
   INCOMPLETE_CAPTURE,
   DOMINANT_KERNEL,
-  OVERHEAD_BUDGET;
+  OVERHEAD_BUDGET,
+  CLOCK_SKEW,
+  ANALYSIS_FAILED;
 
   public String key() {
     return Keys.of(this);

@@ -159,42 +159,42 @@ public final class WorkColumnsCodec {
     if (rows < 0 || rows > MOST_ROWS) {
       throw new BadInputException("a batch holds 0 to " + MOST_ROWS + " rows, not " + rows);
     }
-    List<String> dictionary = columns.getDictionary();
-    var flags = new LongColumn.Reader(columns.getFlags());
-    var name = new LongColumn.Reader(columns.getName());
-    var launch = new LongColumn.Reader(columns.getLaunchNs());
-    var launchCost = new LongColumn.Reader(columns.getLaunchCostNs());
-    var start = new LongColumn.Reader(columns.getStartNs());
-    var duration = new LongColumn.Reader(columns.getDurationNs());
-    var device = new LongColumn.Reader(columns.getDevice());
-    var stream = new LongColumn.Reader(columns.getStream());
-    var geometry = new LongColumn.Reader(columns.getGeometry());
-    var size = new LongColumn.Reader(columns.getSizeBytes());
-    var operator = new LongColumn.Reader(columns.getOperator());
-    var inputDims = new LongColumn.Reader(columns.getInputDims());
+    String[] dictionary = columns.getDictionary().toArray(String[]::new);
+    long[] flags = LongColumn.read(columns.getFlags(), rows);
+    long[] name = LongColumn.read(columns.getName(), rows);
+    long[] launch = LongColumn.read(columns.getLaunchNs(), rows);
+    long[] launchCost = LongColumn.read(columns.getLaunchCostNs(), rows);
+    long[] start = LongColumn.read(columns.getStartNs(), rows);
+    long[] duration = LongColumn.read(columns.getDurationNs(), rows);
+    long[] device = LongColumn.read(columns.getDevice(), rows);
+    long[] stream = LongColumn.read(columns.getStream(), rows);
+    long[] geometry = LongColumn.read(columns.getGeometry(), rows);
+    long[] size = LongColumn.read(columns.getSizeBytes(), rows);
+    long[] operator = LongColumn.read(columns.getOperator(), rows);
+    long[] inputDims = LongColumn.read(columns.getInputDims(), rows);
     List<GpuOp> ops = new ArrayList<>(rows);
     long launchNs = 0;
     long endNs = 0;
     for (int row = 0; row < rows; row++) {
-      int bits = (int) flags.next();
-      launchNs += launch.next();
+      int bits = (int) flags[row];
+      launchNs += launch[row];
       GpuOp op =
           new GpuOp(
               GpuOp.Kind.ofCode(bits & KIND_BITS),
-              Objects.requireNonNullElse(lookUp(dictionary, name.next()), ""),
+              Objects.requireNonNullElse(lookUp(dictionary, name[row]), ""),
               (bits & NO_LAUNCH) == 0,
               (bits & FIRST_OF_LAUNCH) != 0,
               launchNs,
-              launchCost.next(),
+              launchCost[row],
               (bits & UNTIMED) == 0,
-              endNs + start.next(),
-              duration.next(),
-              (int) device.next(),
-              stream.next(),
-              lookUp(dictionary, geometry.next()),
-              size.next(),
-              lookUp(dictionary, operator.next()),
-              lookUp(dictionary, inputDims.next()));
+              endNs + start[row],
+              duration[row],
+              (int) device[row],
+              stream[row],
+              lookUp(dictionary, geometry[row]),
+              size[row],
+              lookUp(dictionary, operator[row]),
+              lookUp(dictionary, inputDims[row]));
       endNs = op.endNs();
       ops.add(op);
     }
@@ -225,10 +225,10 @@ public final class WorkColumnsCodec {
     return bytes;
   }
 
-  private static @Nullable String lookUp(List<String> dictionary, long reference) {
-    if (reference < 0 || reference > dictionary.size()) {
+  private static @Nullable String lookUp(String[] dictionary, long reference) {
+    if (reference < 0 || reference > dictionary.length) {
       throw new BadInputException("a row names an entry that the dictionary lacks");
     }
-    return reference == 0 ? null : dictionary.get((int) reference - 1);
+    return reference == 0 ? null : dictionary[(int) reference - 1];
   }
 }

@@ -2,6 +2,7 @@ package dev.stepline.analysis;
 
 import dev.stepline.analysis.avro.RunProgress;
 import dev.stepline.analysis.reconcile.CollectiveWaits;
+import dev.stepline.analysis.reconcile.OpenChunk;
 import dev.stepline.analysis.reconcile.StepCorrector;
 import dev.stepline.analysis.rules.Findings;
 import dev.stepline.analysis.rules.Liveness;
@@ -11,7 +12,6 @@ import dev.stepline.analysis.state.RunMemory;
 import dev.stepline.analysis.state.StoredValue;
 import dev.stepline.schemas.Counter;
 import dev.stepline.schemas.GpuOp;
-import dev.stepline.schemas.WorkColumnsCodec;
 import dev.stepline.schemas.avro.RunRecord;
 import dev.stepline.schemas.avro.RunSettings;
 import dev.stepline.schemas.avro.StepTimeline;
@@ -87,7 +87,10 @@ final class OpenRun {
     }
     if (next == null && streams.allEnded()) {
       segments.cutAllButLast();
-      streams.lanes().forEach(lane -> lane.closer().drainRest(this::publishWork));
+      streams
+          .lanes()
+          .forEach(
+              lane -> lane.closer().drainRest(chunk -> publishWork(new OpenChunk(chunk, null))));
       segments.cutLast();
       return true;
     } else if (next == null) {
@@ -98,6 +101,11 @@ final class OpenRun {
               .orElse(Long.MAX_VALUE));
     }
     return false;
+  }
+
+  void sealAfter(String failure) {
+    counters.add(Counter.FAILED_ANALYSES, 1);
+    segments.cutShort(findings.endAfter(failure, progress.get().getLastStep()));
   }
 
   private void publishStep(List<RankLane.Released> ranks) {
@@ -118,8 +126,9 @@ final class OpenRun {
     findings.endStep(steps);
   }
 
-  private void publishWork(WorkChunk chunk) {
-    List<GpuOp> ops = WorkColumnsCodec.decode(chunk.getWork());
+  private void publishWork(OpenChunk open) {
+    WorkChunk chunk = open.stored();
+    List<GpuOp> ops = open.ops();
     long outsideSteps = 0;
     for (GpuOp op : ops) {
       Counter fault = op.fault();

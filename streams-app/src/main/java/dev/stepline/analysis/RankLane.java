@@ -5,11 +5,11 @@ import static java.util.Objects.requireNonNull;
 import dev.stepline.analysis.avro.ClosedStep;
 import dev.stepline.analysis.reconcile.Corrections;
 import dev.stepline.analysis.reconcile.Estimator;
+import dev.stepline.analysis.reconcile.OpenChunk;
 import dev.stepline.analysis.steps.StepCloser;
 import dev.stepline.schemas.StepFlag;
 import dev.stepline.schemas.avro.Correction;
 import dev.stepline.schemas.avro.StepTimeline;
-import dev.stepline.schemas.avro.WorkChunk;
 import java.util.List;
 import java.util.stream.Stream;
 
@@ -27,10 +27,10 @@ record RankLane(StepCloser closer, Estimator estimator) {
 
   /** A closed step with its estimate, its own work, and the unattributed work met on the way. */
   record Released(
-      ClosedStep closed, Correction estimate, List<WorkChunk> own, List<WorkChunk> unattributed) {
+      ClosedStep closed, Correction estimate, List<OpenChunk> own, List<OpenChunk> unattributed) {
     long workRows() {
       return Stream.concat(own.stream(), unattributed.stream())
-          .mapToLong(chunk -> chunk.getWork().getRows())
+          .mapToLong(chunk -> chunk.stored().getWork().getRows())
           .sum();
     }
   }
@@ -47,11 +47,14 @@ record RankLane(StepCloser closer, Estimator estimator) {
       estimate = estimator.estimate(closed);
     }
     estimator.release(closed);
-    List<WorkChunk> chunks = closer.removeOldest();
+    List<OpenChunk> chunks = OpenChunk.of(closer.removeOldest());
+    if (chunks.isEmpty()) {
+      return new Released(closed, estimate, chunks, chunks);
+    }
     return new Released(
         closed,
         estimate,
-        chunks.stream().filter(chunk -> chunk.getStep() != null).toList(),
-        chunks.stream().filter(chunk -> chunk.getStep() == null).toList());
+        chunks.stream().filter(chunk -> chunk.stored().getStep() != null).toList(),
+        chunks.stream().filter(chunk -> chunk.stored().getStep() == null).toList());
   }
 }

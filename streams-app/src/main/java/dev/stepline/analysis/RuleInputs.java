@@ -48,21 +48,28 @@ final class RuleInputs {
   /** False while some of what a step at this place should see may still come. */
   boolean showBeforeStep(long placeNs) {
     long limitNs = Math.max(placeNs, Long.MIN_VALUE + LAG_NS) - LAG_NS;
-    for (Inbox source : sources.values()) {
-      if (source.passedNs() < limitNs) {
+    for (var source : sources.entrySet()) {
+      if (source.getValue().passedNs() < onClockOf(source.getKey(), limitNs)) {
         return false;
       }
     }
-    showBefore(limitNs);
+    sources.forEach((id, source) -> show(id, source, onClockOf(id, limitNs)));
     return true;
+  }
+
+  /** In a live run a stream's number is its rank, and metrics come from rank 0's host. */
+  private long onClockOf(StreamId id, long timeNs) {
+    long aheadNs = findings.clockAheadNs(id.getIndex());
+    return Math.min(timeNs, Long.MAX_VALUE - aheadNs) + aheadNs;
   }
 
   /** Every stream must have passed this time. */
   void showBefore(long limitNs) {
-    sources.forEach(
-        (id, source) ->
-            source.drainSignalsBefore(
-                limitNs, value -> findings.observeSignal(id.getIndex(), value)));
+    sources.forEach((id, source) -> show(id, source, limitNs));
+  }
+
+  private void show(StreamId id, Inbox source, long limitNs) {
+    source.drainSignalsBefore(limitNs, value -> findings.observeSignal(id.getIndex(), value));
   }
 
   /** Shows the signs of life that every agent has passed, oldest first. */

@@ -1,5 +1,7 @@
 package dev.stepline.analysis;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.stepline.analysis.avro.EarlyBatch;
 import dev.stepline.analysis.avro.RunProgress;
 import dev.stepline.analysis.settings.RuleSettings;
@@ -7,8 +9,11 @@ import dev.stepline.analysis.state.RunMemory;
 import dev.stepline.analysis.state.StoredQueue;
 import dev.stepline.analysis.state.StoredValue;
 import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Batches;
+import dev.stepline.schemas.Text;
 import dev.stepline.schemas.avro.RunRecord;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Objects;
 import org.apache.avro.specific.SpecificRecord;
 import org.jspecify.annotations.Nullable;
@@ -19,6 +24,8 @@ import org.jspecify.annotations.Nullable;
  * any event it can be thrown away and built again from its memory.
  */
 public final class RunAnalysis {
+  private static final String PROGRESS = "run";
+
   private final RunMemory memory;
   private final RuleSettings settings;
   private final Results results;
@@ -35,8 +42,7 @@ public final class RunAnalysis {
     this.settings = settings;
     this.memory = memory;
     this.results = results;
-    this.progress =
-        memory.value("run", RunProgress.newBuilder().setCounters(new HashMap<>()).build());
+    this.progress = memory.value(PROGRESS, newProgress());
     this.record = memory.queue("record", RunRecord.class);
     this.earlyBatches = memory.queue("early", EarlyBatch.class);
     RunRecord known = record.peek();
@@ -50,6 +56,8 @@ public final class RunAnalysis {
     }
     if (event instanceof RunRecord declared) {
       open(declared);
+    } else if (Batches.abandonsRecord(event)) {
+      dropEarlyBatches();
     } else if (run == null) {
       earlyBatches.add(new EarlyBatch(event));
     } else {
@@ -63,9 +71,60 @@ public final class RunAnalysis {
     return progress.get().getFinished();
   }
 
-  /** How far the streams have come; null before the run's record and after its end. */
+  /** Whether it has a record, or batches that wait for one, and has not ended. */
+  public boolean isOpen() {
+    return !isFinished() && (run != null || !earlyBatches.isEmpty());
+  }
+
+  /** How far the streams have come; null unless it is open. */
   public @Nullable RunPosition position() {
-    return run == null ? null : run.position();
+    if (!isOpen()) {
+      return null;
+    }
+    return run != null
+        ? run.position()
+        : new RunPosition(
+            Batches.runIdOf((SpecificRecord) requireNonNull(earlyBatches.peek()).getBatch()),
+            0,
+            List.of());
+  }
+
+  /**
+   * Ends the run after {@link #accept} has thrown, since what it remembers may be half changed.
+   * What had come out by then is sealed, with a finding that says so.
+   */
+  public void endAfter(String failure) {
+    if (run != null) {
+      run.sealAfter(failure);
+    }
+    finish();
+    memory.save();
+  }
+
+  /** Ends a run with no seal, when even that has failed or its memory cannot be read. */
+  public static void discard(RunMemory memory) {
+    memory.erase();
+    memory.value(PROGRESS, newProgress()).edit().setFinished(true);
+    memory.save();
+  }
+
+  private static RunProgress newProgress() {
+    return RunProgress.newBuilder().setCounters(new HashMap<>()).build();
+  }
+
+  private void dropEarlyBatches() {
+    long dropped = earlyBatches.size();
+    if (dropped == 0) {
+      return;
+    }
+    results.reject(
+        (SpecificRecord) earlyBatches.remove().getBatch(),
+        "the run's record has not come, so its batches from this one on are dropped: "
+            + Text.number(dropped));
+    while (!earlyBatches.isEmpty()) {
+      earlyBatches.remove();
+    }
+    memory.erase();
   }
 
   private void open(RunRecord declared) {
@@ -102,9 +161,13 @@ public final class RunAnalysis {
 
   private void settle(OpenRun open) {
     if (open.publishSettled()) {
-      memory.erase();
-      progress.edit().setFinished(true);
-      run = null;
+      finish();
     }
+  }
+
+  private void finish() {
+    memory.erase();
+    progress.edit().setFinished(true);
+    run = null;
   }
 }

@@ -10,6 +10,7 @@ import dev.stepline.analysis.rules.Findings;
 import dev.stepline.analysis.state.Grid;
 import dev.stepline.analysis.state.RunMemory;
 import dev.stepline.analysis.state.StoredValue;
+import dev.stepline.schemas.avro.Finding;
 import dev.stepline.schemas.avro.RankStatus;
 import dev.stepline.schemas.avro.RunRecord;
 import dev.stepline.schemas.avro.Seal;
@@ -102,6 +103,20 @@ final class Segments {
     cut(Long.MAX_VALUE);
   }
 
+  /** Seals what has come out as the run's last segment, without asking any stream or rule. */
+  void cutShort(List<Finding> lastFindings) {
+    Long startNs = lengthNs == 0 ? null : Long.valueOf(openStartNs());
+    parts.seal(
+        new Seal(
+            described,
+            startNs,
+            true,
+            progress.get().getSteps(),
+            counters(),
+            lastFindings,
+            List.of()));
+  }
+
   private long passedNs() {
     return inboxes.stream().mapToLong(Inbox::passedNs).min().orElse(Long.MAX_VALUE);
   }
@@ -144,9 +159,7 @@ final class Segments {
       statuses.values().stream()
           .flatMap(latest -> Stream.ofNullable(latest.get().getStatus()))
           .forEach(parts::add);
-      Map<String, Long> counters =
-          new TreeMap<>(edited.getSegment() == 0 ? run.getCounters() : Map.of());
-      edited.getCounters().forEach((name, count) -> counters.merge(name, count, Long::sum));
+      Map<String, Long> counters = counters();
       parts.seal(
           new Seal(
               described,
@@ -157,6 +170,13 @@ final class Segments {
               ruleInputs.findingsAt(endNs, counters),
               findings.notChecked()));
     }
+  }
+
+  private Map<String, Long> counters() {
+    Map<String, Long> counters =
+        new TreeMap<>(progress.get().getSegment() == 0 ? run.getCounters() : Map.of());
+    progress.get().getCounters().forEach((name, count) -> counters.merge(name, count, Long::sum));
+    return counters;
   }
 
   private void apply(StreamNote note) {

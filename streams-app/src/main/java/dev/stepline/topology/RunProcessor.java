@@ -17,7 +17,6 @@ import dev.stepline.schemas.Topics;
 import dev.stepline.schemas.avro.CaptureRequest;
 import dev.stepline.schemas.avro.Finding;
 import dev.stepline.schemas.avro.Reject;
-import dev.stepline.schemas.avro.RunRecord;
 import dev.stepline.schemas.avro.TimelineRecord;
 import java.nio.ByteBuffer;
 import java.time.Duration;
@@ -26,20 +25,21 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.stream.Stream;
 import org.apache.avro.specific.SpecificRecord;
+import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.header.Headers;
 import org.apache.kafka.common.header.internals.RecordHeaders;
 import org.apache.kafka.common.serialization.Serdes;
-import org.apache.kafka.common.serialization.StringSerializer;
 import org.apache.kafka.streams.processor.PunctuationType;
 import org.apache.kafka.streams.processor.api.ContextualProcessor;
 import org.apache.kafka.streams.processor.api.ProcessorContext;
 import org.apache.kafka.streams.processor.api.Record;
 import org.apache.kafka.streams.processor.api.RecordMetadata;
-import org.apache.kafka.streams.state.KeyValueIterator;
 import org.apache.kafka.streams.state.KeyValueStore;
 import org.apache.kafka.streams.state.StoreBuilder;
 import org.apache.kafka.streams.state.Stores;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Decodes each record, hands it to its run's analysis and forwards the results. */
 final class RunProcessor extends ContextualProcessor<String, byte[], String, byte[]>
@@ -48,8 +48,10 @@ final class RunProcessor extends ContextualProcessor<String, byte[], String, byt
   private static final int MOST_RUN_ID_CHARS = 200;
   private static final int REJECT_HEAD_BYTES = 1024;
 
-  /** Lists the open runs. The keys of a run's own state begin with a digit. */
-  private static final String OPEN_PREFIX = "open/";
+  /** With what the state adds round it, a record stays under Kafka's limit. */
+  private static final int MOST_INPUT_BYTES = 768 * 1024;
+
+  private static final Logger LOG = LoggerFactory.getLogger(RunProcessor.class);
 
   private static final Duration REPORT_EVERY = Duration.ofMillis(500);
 
@@ -70,7 +72,8 @@ final class RunProcessor extends ContextualProcessor<String, byte[], String, byt
 
   static StoreBuilder<?> store() {
     return Stores.keyValueStoreBuilder(
-        Stores.persistentKeyValueStore(STORE), Serdes.String(), Serdes.ByteArray());
+            Stores.persistentKeyValueStore(STORE), Serdes.String(), Serdes.ByteArray())
+        .withCachingEnabled();
   }
 
   @Override
@@ -79,13 +82,19 @@ final class RunProcessor extends ContextualProcessor<String, byte[], String, byt
     // After an aborted transaction the store is rolled back, and what was built on it is stale.
     openRuns.clear();
     if (watchdog != null) {
-      try (KeyValueIterator<String, byte[]> open =
-          state().prefixScan(OPEN_PREFIX, new StringSerializer())) {
-        open.forEachRemaining(
-            entry ->
-                openRuns.computeIfAbsent(entry.key.substring(OPEN_PREFIX.length()), this::restore));
-      }
+      index().open().forEach(this::restoreForWatchdog);
       context.schedule(REPORT_EVERY, PunctuationType.WALL_CLOCK_TIME, nowMs -> report());
+    }
+  }
+
+  private void restoreForWatchdog(String runId) {
+    try {
+      openRuns.put(runId, restore(runId));
+    } catch (KafkaException e) {
+      throw e;
+    } catch (RuntimeException e) {
+      // Nothing can be sent from here. Its next record will fail the same way, and end it.
+      LOG.error("A run's state cannot be read", e);
     }
   }
 
@@ -120,19 +129,63 @@ final class RunProcessor extends ContextualProcessor<String, byte[], String, byt
       reject(requireNonNullElse(record.value(), new byte[0]), requireNonNull(e.getMessage()));
       return;
     }
-    RunAnalysis run = openRuns.computeIfAbsent(record.key(), this::restore);
+    try {
+      analyse(record.key(), event);
+    } catch (KafkaException e) {
+      // The store's or the producer's: Kafka Streams goes back to its last commit.
+      throw e;
+    } catch (RuntimeException e) {
+      endAfter(record.key(), e);
+    }
+  }
+
+  private void analyse(String runId, SpecificRecord event) {
+    RunAnalysis run = openRuns.computeIfAbsent(runId, this::restore);
+    boolean wasOpen = run.isOpen();
     boolean wasFinished = run.isFinished();
     run.accept(event);
-    if (run.isFinished()) {
-      openRuns.remove(record.key());
+    if (!run.isOpen()) {
+      openRuns.remove(runId);
     }
-    if (!wasFinished && (run.isFinished() || event instanceof RunRecord)) {
-      state().put(OPEN_PREFIX + record.key(), run.isFinished() ? null : new byte[0]);
+    if (run.isOpen() != wasOpen) {
+      index().setOpen(runId, run.isOpen());
     }
+    if (run.isFinished() && !wasFinished) {
+      index().addFinished(runId);
+    }
+  }
+
+  /** The same record would fail again after any restart, so it must cost only its own run. */
+  private void endAfter(String runId, RuntimeException failure) {
+    LOG.error("The analysis of a run failed, and that run has ended", failure);
+    String reason = Text.shorten(failure.toString(), 300);
+    reject(requireNonNull(input.value()), "the analysis failed, and the run has ended: " + reason);
+    RunAnalysis run = openRuns.remove(runId);
+    try {
+      requireNonNull(run).endAfter(reason);
+    } catch (KafkaException e) {
+      throw e;
+    } catch (RuntimeException e) {
+      LOG.error("Its last segment could not be sealed", e);
+      RunAnalysis.discard(memoryOf(runId));
+    }
+    index().setOpen(runId, false);
+    index().addFinished(runId);
+  }
+
+  private RunIndex index() {
+    return new RunIndex(state());
+  }
+
+  private RunMemory memoryOf(String runId) {
+    return RunMemory.backedBy(new RunStore(state(), runId));
   }
 
   private SpecificRecord decode(Record<String, byte[]> record) {
     String topic = context().recordMetadata().orElseThrow().topic();
+    if (record.value() != null && record.value().length > MOST_INPUT_BYTES) {
+      throw new BadInputException("a record may take up to " + MOST_INPUT_BYTES + " bytes");
+    }
     SpecificRecord event =
         new EventSerde<>(requireNonNull(Topics.CODECS.get(topic)))
             .deserialize(topic, record.headers(), record.value());
@@ -148,7 +201,7 @@ final class RunProcessor extends ContextualProcessor<String, byte[], String, byt
   }
 
   private RunAnalysis restore(String runId) {
-    return new RunAnalysis(RunMemory.backedBy(new RunStore(state(), runId)), settings, this);
+    return new RunAnalysis(memoryOf(runId), settings, this);
   }
 
   @Override
@@ -205,6 +258,9 @@ final class RunProcessor extends ContextualProcessor<String, byte[], String, byt
   /** The timestamp is the time of publishing, so that retention does not go by an old input's. */
   private void forward(String topic, byte[] value, Headers headers) {
     Topics.markOwner(headers, owner);
-    context().forward(new Record<>(key(), value, System.currentTimeMillis(), headers), topic);
+    context()
+        .forward(
+            new Record<>(key(), RecordSize.checked(value), System.currentTimeMillis(), headers),
+            topic);
   }
 }

@@ -26,7 +26,7 @@ final class RunStore implements StateStore {
 
   @Override
   public void put(String key, byte[] value) {
-    store.put(prefix + key, value);
+    store.put(prefix + key, RecordSize.checked(value));
   }
 
   @Override

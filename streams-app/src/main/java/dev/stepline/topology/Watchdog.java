@@ -21,6 +21,9 @@ import org.apache.kafka.streams.processor.TaskId;
  * caller has seen the service connected and caught up, so an outage abandons nothing.
  */
 public final class Watchdog {
+  /** Agents repeat a run's record every five minutes. */
+  private static final long RECORD_WAIT_NS = Duration.ofMinutes(15).toNanos();
+
   private record StreamKey(String runId, StreamId stream) {}
 
   private record Silence(int epoch, long nextNumber, long lengthNs) {}
@@ -29,6 +32,7 @@ public final class Watchdog {
   private final long forgetNs;
   private final Map<TaskId, List<RunPosition>> runsByTask = new ConcurrentHashMap<>();
   private Map<StreamKey, Silence> silences = new HashMap<>();
+  private Map<String, Long> recordWaitsNs = new HashMap<>();
 
   /**
    * Makes one for a service.
@@ -42,7 +46,7 @@ public final class Watchdog {
   }
 
   void report(TaskId task, List<RunPosition> runs) {
-    runsByTask.put(task, runs);
+    runsByTask.compute(task, (same, before) -> runs.isEmpty() ? null : runs);
   }
 
   public int openRuns() {
@@ -53,8 +57,15 @@ public final class Watchdog {
   public List<SpecificRecord> advance(long elapsedNs) {
     Map<StreamKey, Silence> before = silences;
     silences = new HashMap<>();
+    Map<String, Long> waitedBefore = recordWaitsNs;
+    recordWaitsNs = new HashMap<>();
     List<SpecificRecord> markers = new ArrayList<>();
     for (RunPosition run : runsByTask.values().stream().flatMap(List::stream).toList()) {
+      if (run.streams().isEmpty()) {
+        awaitRecord(
+            run.runId(), waitedBefore.getOrDefault(run.runId(), -elapsedNs) + elapsedNs, markers);
+        continue;
+      }
       List<StreamPosition> open = run.streams().stream().filter(stream -> !stream.ended()).toList();
       long shortestNs = Long.MAX_VALUE;
       List<StreamPosition> silent = new ArrayList<>();
@@ -82,6 +93,14 @@ public final class Watchdog {
                           run.runId(), stream.id(), stream.epoch(), stream.nextNumber(), untilNs)));
     }
     return markers;
+  }
+
+  private void awaitRecord(String runId, long waitedNs, List<SpecificRecord> markers) {
+    if (waitedNs >= Math.min(forgetNs, Math.max(silenceNs, RECORD_WAIT_NS))) {
+      markers.add(Batches.abandonRecord(runId));
+    } else {
+      recordWaitsNs.put(runId, waitedNs);
+    }
   }
 
   /**

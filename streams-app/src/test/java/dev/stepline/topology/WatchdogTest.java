@@ -57,6 +57,14 @@ class WatchdogTest {
   }
 
   @Test
+  void aRecordIsWaitedForOnlySoLong() {
+    assertThat(after(50, 0)).isEmpty();
+    assertThat(after(99, 0)).isEmpty();
+    assertThat(after(1, 0)).containsExactly(List.of(-1L, Long.MAX_VALUE));
+    assertThat(after(1, 0)).isEmpty();
+  }
+
+  @Test
   void aFiniteRunIsGivenUpOnOnlyOnceAllOfItIsSilent() {
     after(0, 0, at(0, 5, 0), at(1, 5, 0));
     assertThat(after(20, 0, at(0, 6, 0), at(1, 5, 0))).isEmpty();

@@ -2,9 +2,11 @@ package dev.stepline.analysis.causes;
 
 import dev.stepline.analysis.avro.Verdict;
 import dev.stepline.schemas.Cause;
+import dev.stepline.schemas.Text;
 import dev.stepline.schemas.avro.Certainty;
 import dev.stepline.schemas.avro.Evidence;
 import java.util.List;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Makes verdicts. */
@@ -46,5 +48,10 @@ public final class Verdicts {
 
   public static Evidence share(String name, double value) {
     return new Evidence(name, Math.round(value * 10_000) / 10_000.0);
+  }
+
+  public static String ranks(List<Integer> ranks) {
+    return (ranks.size() == 1 ? "rank " : "ranks ")
+        + Text.shorten(ranks.stream().map(String::valueOf).collect(Collectors.joining(", ")), 60);
   }
 }

@@ -3,6 +3,7 @@ package dev.stepline.analysis.compare;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.stepline.analysis.reconcile.CollectiveWaits;
+import dev.stepline.analysis.reconcile.OpenChunk;
 import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.KernelTotal;
 import dev.stepline.schemas.Shapes;
@@ -189,7 +190,7 @@ public final class Side implements Consumer<TimelineRecord> {
       return;
     }
     List<@Nullable Map<Long, Long>> waits =
-        CollectiveWaits.of(captured.stream().map(Row::chunks).toList());
+        CollectiveWaits.of(captured.stream().map(row -> OpenChunk.of(row.chunks())).toList());
     Map<String, KernelTotal> slowest = new TreeMap<>();
     long busiestNs = 0;
     for (int i = 0; i < captured.size(); i++) {

@@ -54,7 +54,8 @@ public abstract class Inbox {
         } else {
           takeNext(batch, arrival);
         }
-      } else if (!marker) {
+      } else if (!marker && !seen.getEnded()) {
+        // After the stream's end, whether the run is still open depends on the other topics.
         arrival.count(Counter.DUPLICATE_BATCHES, 1);
       }
     } finally {

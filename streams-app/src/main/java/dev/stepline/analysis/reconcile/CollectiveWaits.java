@@ -3,8 +3,6 @@ package dev.stepline.analysis.reconcile;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.stepline.schemas.GpuOp;
-import dev.stepline.schemas.WorkColumnsCodec;
-import dev.stepline.schemas.avro.WorkChunk;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
@@ -29,14 +27,19 @@ public final class CollectiveWaits {
   private CollectiveWaits() {}
 
   public static boolean isCollective(String kernelName) {
-    return NAME_PARTS.stream().anyMatch(kernelName::contains);
+    for (String part : NAME_PARTS) {
+      if (kernelName.contains(part)) {
+        return true;
+      }
+    }
+    return false;
   }
 
   /** For each rank's chunks: the wait by row number, or null when no rank can be compared. */
-  public static List<@Nullable Map<Long, Long>> of(List<List<WorkChunk>> chunksByRank) {
+  public static List<@Nullable Map<Long, Long>> of(List<List<OpenChunk>> chunksByRank) {
     List<@Nullable Map<Long, Long>> waits =
         new ArrayList<>(Collections.nCopies(chunksByRank.size(), null));
-    if (chunksByRank.size() < 2) {
+    if (chunksByRank.size() < 2 || chunksByRank.get(0).isEmpty()) {
       return waits;
     }
     List<Map<String, List<Call>>> calls =
@@ -66,15 +69,15 @@ public final class CollectiveWaits {
     }
   }
 
-  private static Map<String, List<Call>> calls(List<WorkChunk> chunks) {
+  private static Map<String, List<Call>> calls(List<OpenChunk> chunks) {
     Map<String, List<Call>> byName = new HashMap<>();
     long firstRow = 0;
-    for (WorkChunk chunk : chunks) {
+    for (OpenChunk chunk : chunks) {
       Set<String> names =
-          chunk.getWork().getDictionary().stream()
+          chunk.stored().getWork().getDictionary().stream()
               .filter(CollectiveWaits::isCollective)
               .collect(Collectors.toSet());
-      List<GpuOp> ops = names.isEmpty() ? List.of() : WorkColumnsCodec.decode(chunk.getWork());
+      List<GpuOp> ops = names.isEmpty() ? List.of() : chunk.ops();
       for (int i = 0; i < ops.size(); i++) {
         GpuOp op = ops.get(i);
         if (op.kind() == GpuOp.Kind.KERNEL && op.timed() && names.contains(op.name())) {
@@ -83,7 +86,7 @@ public final class CollectiveWaits {
               .add(new Call(firstRow + i, op.durationNs()));
         }
       }
-      firstRow += chunk.getWork().getRows();
+      firstRow += chunk.stored().getWork().getRows();
     }
     return byName;
   }

@@ -19,6 +19,7 @@ final class GapWarp {
 
   private final long gapNs;
   private final long correctedGapNs;
+  private int latestPiece;
 
   /** The corrected wall must be no shorter than the work within the measured one. */
   GapWarp(IntervalUnion work, long fromNs, long toNs, long correctedWallNs) {
@@ -39,8 +40,7 @@ final class GapWarp {
 
   long map(long timeNs) {
     long insideNs = insideWall(timeNs);
-    int found = Arrays.binarySearch(startsNs, insideNs);
-    int piece = found >= 0 ? found : -found - 2;
+    int piece = pieceAt(insideNs);
     long workNs =
         piece < 0
             ? 0
@@ -51,6 +51,22 @@ final class GapWarp {
     long correctedSoFarNs =
         gapNs == 0 ? 0 : Math.round((double) gapSoFarNs / gapNs * correctedGapNs);
     return timeNs + correctedSoFarNs - gapSoFarNs;
+  }
+
+  /** The last piece that has begun, or -1. Work comes mostly in order, so it is seldom searched. */
+  private int pieceAt(long timeNs) {
+    if (!isLastBegun(latestPiece, timeNs) && !isLastBegun(++latestPiece, timeNs)) {
+      int found = Arrays.binarySearch(startsNs, timeNs);
+      latestPiece = found >= 0 ? found : -found - 2;
+    }
+    return latestPiece;
+  }
+
+  private boolean isLastBegun(int piece, long timeNs) {
+    return piece >= 0
+        && piece < startsNs.length
+        && startsNs[piece] <= timeNs
+        && (piece + 1 == startsNs.length || startsNs[piece + 1] > timeNs);
   }
 
   private long insideWall(long timeNs) {

@@ -7,12 +7,10 @@ import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.IntervalUnion;
 import dev.stepline.schemas.LongColumn;
 import dev.stepline.schemas.Text;
-import dev.stepline.schemas.WorkColumnsCodec;
 import dev.stepline.schemas.avro.Correction;
 import dev.stepline.schemas.avro.CorrectionMode;
 import dev.stepline.schemas.avro.StepTimeline;
 import dev.stepline.schemas.avro.StepWork;
-import dev.stepline.schemas.avro.WorkChunk;
 import java.util.List;
 import java.util.Map;
 import java.util.function.LongUnaryOperator;
@@ -21,15 +19,15 @@ import org.jspecify.annotations.Nullable;
 /** Fits an estimated wall to a step's GPU work, and moves that work to its corrected times. */
 public final class StepCorrector {
   /** A step with its own work. */
-  public record Corrected(StepTimeline step, List<WorkChunk> chunks) {}
+  public record Corrected(StepTimeline step, List<OpenChunk> chunks) {}
 
   private final StepTimeline measured;
-  private final List<WorkChunk> chunks;
+  private final List<OpenChunk> chunks;
   private final List<Long> nextStepWorkNs;
   private final long toNs;
   private final long fromNs;
 
-  private StepCorrector(ClosedStep closed, List<WorkChunk> chunks) {
+  private StepCorrector(ClosedStep closed, List<OpenChunk> chunks) {
     this.measured = closed.getStep();
     this.nextStepWorkNs = closed.getNextStepWorkNs();
     this.chunks = chunks;
@@ -44,7 +42,7 @@ public final class StepCorrector {
    */
   public static Corrected apply(
       ClosedStep closed,
-      List<WorkChunk> chunks,
+      List<OpenChunk> chunks,
       Correction estimate,
       @Nullable Map<Long, Long> waitsNs) {
     StepTimeline step = closed.getStep();
@@ -74,13 +72,14 @@ public final class StepCorrector {
 
   private Corrected correct(StepTimeline result, StepWork work, @Nullable Map<Long, Long> waitsNs) {
     IntervalUnion busy = nextStepWork(LongUnaryOperator.identity());
-    IntervalUnion working = nextStepWork(LongUnaryOperator.identity());
+    IntervalUnion working = waitsNs == null ? busy : nextStepWork(LongUnaryOperator.identity());
     long row = 0;
-    for (WorkChunk chunk : chunks) {
-      for (GpuOp op : WorkColumnsCodec.decode(chunk.getWork())) {
-        long waitNs = waitsNs == null ? 0 : waitsNs.getOrDefault(row++, 0L);
+    for (OpenChunk chunk : chunks) {
+      for (GpuOp op : chunk.ops()) {
         busy.add(op.startNs(), op.endNs());
-        working.add(op.startNs() + waitNs, op.endNs());
+        if (waitsNs != null) {
+          working.add(op.startNs() + waitsNs.getOrDefault(row++, 0L), op.endNs());
+        }
       }
     }
     long floorNs = working.totalWithinNs(fromNs, toNs);
@@ -98,7 +97,7 @@ public final class StepCorrector {
     long wallNs = result.getCorrection().getCorrectedWallNs();
     GapWarp warp = new GapWarp(working, fromNs, toNs, wallNs);
     IntervalUnion correctedBusy = nextStepWork(warp::map);
-    List<WorkChunk> moved = chunks.stream().map(chunk -> move(chunk, warp, correctedBusy)).toList();
+    List<OpenChunk> moved = chunks.stream().map(chunk -> move(chunk, warp, correctedBusy)).toList();
     if (work.getIdleNs() != null) {
       work.setCorrectedIdleNs(wallNs - correctedBusy.totalWithinNs(fromNs, fromNs + wallNs));
     }
@@ -130,17 +129,16 @@ public final class StepCorrector {
     return fitted;
   }
 
-  private WorkChunk move(WorkChunk chunk, GapWarp warp, IntervalUnion correctedBusy) {
+  private OpenChunk move(OpenChunk chunk, GapWarp warp, IntervalUnion correctedBusy) {
     var shifts = new LongColumn.Writer();
     var changes = new LongColumn.Writer();
-    for (GpuOp op : WorkColumnsCodec.decode(chunk.getWork())) {
+    for (GpuOp op : chunk.ops()) {
       long startNs = op.timed() ? warp.map(op.startNs()) : op.startNs();
       long endNs = op.timed() ? warp.map(op.endNs()) : op.endNs();
       shifts.add(startNs - op.startNs());
       changes.add(endNs - startNs - op.durationNs());
       correctedBusy.add(startNs, endNs);
     }
-    return new WorkChunk(
-        measured.getRank(), chunk.getStep(), chunk.getWork(), shifts.toBytes(), changes.toBytes());
+    return chunk.moved(shifts.toBytes(), changes.toBytes());
   }
 }

@@ -7,6 +7,7 @@ import dev.stepline.analysis.settings.RuleSettings;
 import dev.stepline.analysis.state.RunMemory;
 import dev.stepline.analysis.state.StoredValue;
 import dev.stepline.schemas.GpuOp;
+import dev.stepline.schemas.RuleId;
 import dev.stepline.schemas.avro.CaptureRequest;
 import dev.stepline.schemas.avro.Finding;
 import dev.stepline.schemas.avro.GpuSample;
@@ -14,9 +15,11 @@ import dev.stepline.schemas.avro.MetricSample;
 import dev.stepline.schemas.avro.RankStatus;
 import dev.stepline.schemas.avro.ReferencePoint;
 import dev.stepline.schemas.avro.RunRecord;
+import dev.stepline.schemas.avro.Severity;
 import dev.stepline.schemas.avro.StepTimeline;
 import dev.stepline.schemas.avro.UncheckedRule;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
@@ -29,6 +32,7 @@ import org.jspecify.annotations.Nullable;
 public final class Findings {
   private final KernelTotals kernels;
   private final Yardstick yardstick;
+  private final ClockSkewRule clocks;
   private final List<Rule> rules;
   private final Ledger ledger;
   private final StoredValue<RuleClock> clock;
@@ -41,6 +45,7 @@ public final class Findings {
       Consumer<CaptureRequest> requests) {
     this.kernels = new KernelTotals(memory);
     this.yardstick = new Yardstick(memory, run.getReference(), settings);
+    this.clocks = new ClockSkewRule(memory);
     KvPressureRule pressure = new KvPressureRule(memory, settings, yardstick);
     RegressionRule regression = new RegressionRule(memory, run, settings, yardstick, requests);
     GraphSizeRule graphs = new GraphSizeRule(memory, settings, yardstick);
@@ -56,7 +61,8 @@ public final class Findings {
             new DistortionRule(memory, settings),
             new IncompleteCaptureRule(memory),
             new DominantKernelRule(memory, settings, kernels),
-            new OverheadBudgetRule(memory));
+            new OverheadBudgetRule(memory),
+            clocks);
     this.ledger = new Ledger(memory, "findings", run, settings, subscribers);
     this.clock = memory.value("rule-clock", RuleClock.newBuilder().build());
   }
@@ -107,6 +113,33 @@ public final class Findings {
       publish(rule);
     }
     return ledger.findings();
+  }
+
+  /** The findings as last published, after one that says that the analysis has failed. */
+  public List<Finding> endAfter(String failure, @Nullable Long step) {
+    ledger.update(
+        RuleId.ANALYSIS_FAILED,
+        Map.of(
+            "",
+            Finding.newBuilder()
+                .setSeverity(Severity.CRITICAL)
+                .setFirstStep(step)
+                .setLastStep(step)
+                .setSummary(
+                    "Stepline failed on this run's data, and analyses no more of it: " + failure)
+                .setSuggestion(
+                    "Restart the engine to begin a new run. For a bug report, save this one with stepline record, and replay it with STEPLINE_LOG=error.")),
+        clock.get().getNowNs());
+    return ledger.findings().stream()
+        .sorted(
+            Comparator.comparing(
+                finding -> !finding.getRule().equals(RuleId.ANALYSIS_FAILED.key())))
+        .toList();
+  }
+
+  /** How far this rank's clock is ahead of the one that places the steps; 0 while they agree. */
+  public long clockAheadNs(int rank) {
+    return clocks.aheadNs(rank);
   }
 
   public List<UncheckedRule> notChecked() {

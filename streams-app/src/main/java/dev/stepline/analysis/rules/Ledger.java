@@ -25,7 +25,7 @@ import org.jspecify.annotations.Nullable;
 final class Ledger {
   private static final int ID_BYTES = 8;
 
-  /** Closed findings beyond this are forgotten, oldest first, to keep the seal small. */
+  /** Closed findings beyond this are forgotten, the least severe first, to keep the seal small. */
   private static final int MOST_KEPT = 24;
 
   /** A finite run has only one seal, so it keeps more. */

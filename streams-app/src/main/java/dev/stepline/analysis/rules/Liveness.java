@@ -33,7 +33,6 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
@@ -48,6 +47,9 @@ import java.util.stream.Stream;
 public final class Liveness {
   /** Pulses come once a second, so a worker that has missed this long is frozen or gone. */
   private static final long UNHEARD_NS = 5_000_000_000L;
+
+  /** Ranks that wait for each other cannot be further apart, even in a deep pipeline. */
+  private static final int MOST_STEPS_APART = 64;
 
   private final long hungAfterNs;
   private final StoredValue<Lives> state;
@@ -157,12 +159,24 @@ public final class Liveness {
       return verdict(
           unheard,
           Certainty.CONFIRMED,
-          "nothing is heard from " + name(unheard) + ", as when a process is frozen or gone");
+          "nothing is heard from "
+              + Verdicts.ranks(unheard)
+              + ", as when a process is frozen or gone");
+    } else if (!ranks(
+            life -> life.getPulse().getLaunchedSteps() - fewestLaunched() > MOST_STEPS_APART)
+        .isEmpty()) {
+      return verdict(
+          ranks(life -> true),
+          Certainty.UNSETTLED,
+          "the ranks' reports do not line up in time, as when their hosts' clocks disagree");
     } else if (behind.size() < all) {
       return verdict(
           behind,
           Certainty.LIKELY,
-          name(behind) + " did not launch step " + fewestLaunched() + ", and the others did");
+          Verdicts.ranks(behind)
+              + " did not launch step "
+              + fewestLaunched()
+              + ", and the others did");
     }
     return all == 1
         ? verdict(behind, Certainty.CONFIRMED, "its worker is alive, but held up")
@@ -202,7 +216,7 @@ public final class Liveness {
             .setEndNs(silent.isEmpty() ? nowNs : sinceNs)
             .setSummary(
                 "The agent of "
-                    + name(ranks)
+                    + Verdicts.ranks(ranks)
                     + (silent.isEmpty()
                         ? " was silent, and is back"
                         : " has gone silent, and the run goes on without it"))
@@ -212,10 +226,5 @@ public final class Liveness {
 
   private List<Integer> ranks(Predicate<RankLife> chosen) {
     return state.get().getRanks().stream().filter(chosen).map(RankLife::getRank).sorted().toList();
-  }
-
-  private static String name(List<Integer> ranks) {
-    return (ranks.size() == 1 ? "rank " : "ranks ")
-        + Text.shorten(ranks.stream().map(String::valueOf).collect(Collectors.joining(", ")), 60);
   }
 }
