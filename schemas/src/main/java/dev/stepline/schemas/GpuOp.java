@@ -31,6 +31,9 @@ public record GpuOp(
   /** Longer names are cut, so that no record nears Kafka's size limit. */
   public static final int MOST_NAME_CHARS = 8192;
 
+  /** Of one rank. A step is held in memory while it is corrected. */
+  public static final int MOST_IN_STEP = 2_000_000;
+
   /** Each has the number that stands for it in a column. */
   public enum Kind {
     KERNEL(0),
@@ -62,6 +65,10 @@ public record GpuOp(
 
   /** The counter for what this row lacks; null for a whole one. */
   public @Nullable Counter fault() {
+    return faultOf(kind, timed, launched);
+  }
+
+  static @Nullable Counter faultOf(Kind kind, boolean timed, boolean launched) {
     if (kind == Kind.MISSING) {
       return Counter.LAUNCHES_WITHOUT_WORK;
     } else if (!timed) {

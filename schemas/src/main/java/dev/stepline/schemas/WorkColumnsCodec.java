@@ -8,7 +8,6 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.function.Consumer;
 import org.apache.avro.Schema;
 import org.jspecify.annotations.Nullable;
@@ -32,10 +31,10 @@ public final class WorkColumnsCodec {
   /** At three bytes a character, a full dictionary and full columns stay under 512 KB. */
   private static final int DICTIONARY_CHARS = 64 * 1024;
 
-  private static final int KIND_BITS = 0xF;
-  private static final int NO_LAUNCH = 1 << 4;
-  private static final int FIRST_OF_LAUNCH = 1 << 5;
-  private static final int UNTIMED = 1 << 6;
+  static final int KIND_BITS = 0xF;
+  static final int NO_LAUNCH = 1 << 4;
+  static final int FIRST_OF_LAUNCH = 1 << 5;
+  static final int UNTIMED = 1 << 6;
 
   private WorkColumnsCodec() {}
 
@@ -58,6 +57,8 @@ public final class WorkColumnsCodec {
     private int dictionaryChars;
     private long previousLaunchNs;
     private long previousEndNs;
+    private @Nullable WorkRows source;
+    private int[] ownReferences = new int[0];
 
     public void add(GpuOp op) {
       flags.add(
@@ -79,6 +80,37 @@ public final class WorkColumnsCodec {
       previousLaunchNs = op.launchNs();
       previousEndNs = op.endNs();
       rows++;
+    }
+
+    /** As {@code add(from.op(row))}, but each text is looked up only once for a source. */
+    public void add(WorkRows from, int row) {
+      if (from != source) {
+        source = from;
+        ownReferences = new int[from.dictionarySize() + 1];
+      }
+      WorkRows.Rest rest = from.rest();
+      flags.add(from.flags(row));
+      name.add(ownReference(from, from.nameReference(row)));
+      launch.add(rest.launchesNs()[row] - previousLaunchNs);
+      launchCost.add(rest.launchCostsNs()[row]);
+      start.add(from.startNs(row) - previousEndNs);
+      duration.add(from.durationNs(row));
+      device.add(rest.devices()[row]);
+      stream.add(rest.streams()[row]);
+      geometry.add(ownReference(from, rest.geometries()[row]));
+      size.add(from.sizeBytes(row));
+      operator.add(ownReference(from, rest.operators()[row]));
+      inputDims.add(ownReference(from, rest.inputDims()[row]));
+      previousLaunchNs = rest.launchesNs()[row];
+      previousEndNs = from.endNs(row);
+      rows++;
+    }
+
+    private int ownReference(WorkRows from, long reference) {
+      if (reference != 0 && ownReferences[(int) reference] == 0) {
+        ownReferences[(int) reference] = reference(from.text(reference));
+      }
+      return ownReferences[(int) reference];
     }
 
     public int rows() {
@@ -138,6 +170,13 @@ public final class WorkColumnsCodec {
       }
     }
 
+    public void add(WorkRows from, int row) {
+      encoder.add(from, row);
+      if (encoder.isFull()) {
+        flush();
+      }
+    }
+
     public void flush() {
       if (encoder.rows() > 0) {
         chunks.accept(encoder.build());
@@ -155,48 +194,10 @@ public final class WorkColumnsCodec {
 
   /** The rows, or a {@link BadInputException} when the columns do not make sense. */
   public static List<GpuOp> decode(WorkColumns columns) {
-    int rows = columns.getRows();
-    if (rows < 0 || rows > MOST_ROWS) {
-      throw new BadInputException("a batch holds 0 to " + MOST_ROWS + " rows, not " + rows);
-    }
-    String[] dictionary = columns.getDictionary().toArray(String[]::new);
-    long[] flags = LongColumn.read(columns.getFlags(), rows);
-    long[] name = LongColumn.read(columns.getName(), rows);
-    long[] launch = LongColumn.read(columns.getLaunchNs(), rows);
-    long[] launchCost = LongColumn.read(columns.getLaunchCostNs(), rows);
-    long[] start = LongColumn.read(columns.getStartNs(), rows);
-    long[] duration = LongColumn.read(columns.getDurationNs(), rows);
-    long[] device = LongColumn.read(columns.getDevice(), rows);
-    long[] stream = LongColumn.read(columns.getStream(), rows);
-    long[] geometry = LongColumn.read(columns.getGeometry(), rows);
-    long[] size = LongColumn.read(columns.getSizeBytes(), rows);
-    long[] operator = LongColumn.read(columns.getOperator(), rows);
-    long[] inputDims = LongColumn.read(columns.getInputDims(), rows);
-    List<GpuOp> ops = new ArrayList<>(rows);
-    long launchNs = 0;
-    long endNs = 0;
-    for (int row = 0; row < rows; row++) {
-      int bits = (int) flags[row];
-      launchNs += launch[row];
-      GpuOp op =
-          new GpuOp(
-              GpuOp.Kind.ofCode(bits & KIND_BITS),
-              Objects.requireNonNullElse(lookUp(dictionary, name[row]), ""),
-              (bits & NO_LAUNCH) == 0,
-              (bits & FIRST_OF_LAUNCH) != 0,
-              launchNs,
-              launchCost[row],
-              (bits & UNTIMED) == 0,
-              endNs + start[row],
-              duration[row],
-              (int) device[row],
-              stream[row],
-              lookUp(dictionary, geometry[row]),
-              size[row],
-              lookUp(dictionary, operator[row]),
-              lookUp(dictionary, inputDims[row]));
-      endNs = op.endNs();
-      ops.add(op);
+    WorkRows rows = new WorkRows(columns).check();
+    List<GpuOp> ops = new ArrayList<>(rows.size());
+    for (int row = 0; row < rows.size(); row++) {
+      ops.add(rows.op(row));
     }
     return ops;
   }
@@ -223,12 +224,5 @@ public final class WorkColumnsCodec {
       }
     }
     return bytes;
-  }
-
-  private static @Nullable String lookUp(String[] dictionary, long reference) {
-    if (reference < 0 || reference > dictionary.length) {
-      throw new BadInputException("a row names an entry that the dictionary lacks");
-    }
-    return reference == 0 ? null : dictionary[(int) reference - 1];
   }
 }

@@ -37,6 +37,28 @@ class ColumnsTest {
     assertThat(decoded).isEqualTo(ops);
   }
 
+  @Property(seed = "3", tries = 20)
+  void copiedRowsGiveTheSameBytesAsTheirObjects(@ForAll long seed) {
+    Random random = new Random(seed);
+    List<WorkColumns> copied = new ArrayList<>();
+    List<WorkColumns> added = new ArrayList<>();
+    var copier = new WorkColumnsCodec.Chunker(copied::add);
+    var adder = new WorkColumnsCodec.Chunker(added::add);
+    for (int batch = 0; batch < 4; batch++) {
+      var rows =
+          new WorkRows(
+              WorkColumnsCodec.encode(
+                  Stream.generate(() -> randomOp(random)).limit(1500).toList()));
+      for (int row = random.nextInt(100); row < rows.size(); row++) {
+        copier.add(rows, row);
+        adder.accept(rows.op(row));
+      }
+    }
+    copier.flush();
+    adder.flush();
+    assertThat(copied).isEqualTo(added);
+  }
+
   @Test
   void aShortColumnIsRefused() {
     var encoder = new WorkColumnsCodec.Encoder();

@@ -12,6 +12,7 @@ import dev.stepline.analysis.state.RunMemory;
 import dev.stepline.analysis.state.StoredValue;
 import dev.stepline.schemas.Counter;
 import dev.stepline.schemas.GpuOp;
+import dev.stepline.schemas.WorkRows;
 import dev.stepline.schemas.avro.RunRecord;
 import dev.stepline.schemas.avro.RunSettings;
 import dev.stepline.schemas.avro.StepTimeline;
@@ -114,6 +115,9 @@ final class OpenRun {
     List<StepCorrector.Corrected> corrected = new ArrayList<>();
     for (int i = 0; i < ranks.size(); i++) {
       RankLane.Released rank = ranks.get(i);
+      if (rank.closed().getRowsOverLimit() > 0) {
+        counters.add(Counter.DROPPED_WORK, rank.closed().getRowsOverLimit());
+      }
       corrected.add(StepCorrector.apply(rank.closed(), rank.own(), rank.estimate(), waits.get(i)));
     }
     List<StepTimeline> steps = corrected.stream().map(StepCorrector.Corrected::step).toList();
@@ -128,18 +132,20 @@ final class OpenRun {
 
   private void publishWork(OpenChunk open) {
     WorkChunk chunk = open.stored();
-    List<GpuOp> ops = open.ops();
+    WorkRows rows = open.rows();
     long outsideSteps = 0;
-    for (GpuOp op : ops) {
-      Counter fault = op.fault();
+    for (int row = 0; row < rows.size(); row++) {
+      Counter fault = rows.fault(row);
       if (fault != null) {
         counters.add(fault, 1);
       }
       outsideSteps +=
-          chunk.getStep() == null && op.launched() && op.kind() != GpuOp.Kind.MISSING ? 1 : 0;
+          chunk.getStep() == null && rows.launched(row) && rows.kind(row) != GpuOp.Kind.MISSING
+              ? 1
+              : 0;
     }
     counters.add(Counter.WORK_OUTSIDE_STEPS, outsideSteps);
-    findings.observeWork(chunk.getRank(), chunk.getStep(), ops);
+    findings.observeWork(chunk.getRank(), chunk.getStep(), rows);
     parts.add(chunk);
   }
 }

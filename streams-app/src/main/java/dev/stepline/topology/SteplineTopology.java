@@ -14,9 +14,9 @@ import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
 import org.apache.kafka.common.serialization.StringDeserializer;
 import org.apache.kafka.common.serialization.StringSerializer;
+import org.apache.kafka.streams.AutoOffsetReset;
 import org.apache.kafka.streams.StreamsConfig;
 import org.apache.kafka.streams.Topology;
-import org.apache.kafka.streams.processor.WallclockTimestampExtractor;
 import org.jspecify.annotations.Nullable;
 
 /** The Kafka Streams shell round the analysis. */
@@ -42,7 +42,12 @@ public final class SteplineTopology {
       @Nullable String owner, RuleSettings settings, @Nullable Watchdog watchdog) {
     Topology topology = new Topology();
     topology.addSource(
+        AutoOffsetReset.earliest(),
         "input",
+        // Stream time decides no result. Reading a backlog in the order of its publishing only
+        // keeps
+        // one topic from running hours ahead of another, and so into the store.
+        (record, partitionTimeMs) -> Math.max(0, record.timestamp()),
         new StringDeserializer(),
         new ByteArrayDeserializer(),
         Topics.ANALYSED.toArray(String[]::new));
@@ -64,10 +69,7 @@ public final class SteplineTopology {
     config.put(StreamsConfig.APPLICATION_ID_CONFIG, applicationId);
     config.put(StreamsConfig.STATE_DIR_CONFIG, stateFolder.toString());
     config.put(StreamsConfig.PROCESSING_GUARANTEE_CONFIG, StreamsConfig.EXACTLY_ONCE_V2);
-    // Stream time decides nothing here, so neither wait to align topics nor fail on a timestamp.
-    config.put(StreamsConfig.MAX_TASK_IDLE_MS_CONFIG, StreamsConfig.MAX_TASK_IDLE_MS_DISABLED);
-    config.put(
-        StreamsConfig.DEFAULT_TIMESTAMP_EXTRACTOR_CLASS_CONFIG, WallclockTimestampExtractor.class);
+
     // Records are large batches: the default of 1,000 a partition could fill the heap.
     config.put(StreamsConfig.BUFFERED_RECORDS_PER_PARTITION_CONFIG, 64);
     config.put(StreamsConfig.consumerPrefix(ConsumerConfig.MAX_POLL_RECORDS_CONFIG), 64);

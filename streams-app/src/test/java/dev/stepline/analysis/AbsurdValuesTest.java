@@ -1,7 +1,7 @@
 package dev.stepline.analysis;
-import static org.assertj.core.api.Assertions.assertThatCode;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatCode;
 
 import java.util.ArrayList;
 import java.util.Collections;

@@ -11,6 +11,7 @@ import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.KernelTotal;
 import dev.stepline.schemas.StepFlag;
 import dev.stepline.schemas.Text;
+import dev.stepline.schemas.WorkRows;
 import dev.stepline.schemas.avro.CorrectionMode;
 import dev.stepline.schemas.avro.ReferencePoint;
 import dev.stepline.schemas.avro.StepTimeline;
@@ -67,16 +68,16 @@ public final class WorkProfiler {
         && !StepFlag.MISSING_WORK.isOn(step);
   }
 
-  public void add(int rank, List<GpuOp> ops) {
+  public void add(int rank, WorkRows rows) {
     Sums ofRank = sums.computeIfAbsent(rank, unused -> new Sums());
-    for (GpuOp op : ops) {
-      if (op.kind() == GpuOp.Kind.COPY) {
-        ofRank.copyNs += op.durationNs();
-        ofRank.copyBytes += op.sizeBytes();
-      } else if (op.kind() == GpuOp.Kind.KERNEL) {
-        ofRank.kernelNs.merge(op.name(), op.durationNs(), Long::sum);
+    for (int row = 0; row < rows.size(); row++) {
+      if (rows.kind(row) == GpuOp.Kind.COPY) {
+        ofRank.copyNs += rows.durationNs(row);
+        ofRank.copyBytes += rows.sizeBytes(row);
       }
     }
+    rows.kernelTotals()
+        .forEach(kernel -> ofRank.kernelNs.merge(kernel.name(), kernel.totalNs(), Long::sum));
   }
 
   public WorkProfile profile() {

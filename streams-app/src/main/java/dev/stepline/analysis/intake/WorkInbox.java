@@ -10,12 +10,13 @@ import dev.stepline.analysis.state.StoredValue;
 import dev.stepline.schemas.Counter;
 import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.WorkColumnsCodec;
+import dev.stepline.schemas.WorkRows;
 import dev.stepline.schemas.avro.BatchHeader;
 import dev.stepline.schemas.avro.KernelBatch;
 import dev.stepline.schemas.avro.WorkColumns;
-import java.util.List;
-import java.util.function.Consumer;
+import java.util.function.ObjIntConsumer;
 import org.apache.avro.specific.SpecificRecord;
+import org.jspecify.annotations.Nullable;
 
 /** One rank's GPU work in launch order, waiting for its steps. */
 public final class WorkInbox extends Inbox {
@@ -24,7 +25,7 @@ public final class WorkInbox extends Inbox {
   private final StoredQueue<WorkColumns> batches;
   private final StoredQueue<LostSpan> lostSpans;
   private final StoredValue<BatchProgress> progress;
-  private List<GpuOp> oldestBatch = List.of();
+  private @Nullable WorkRows oldestBatch;
 
   public WorkInbox(RunMemory memory, String key, boolean live) {
     super(memory, key, live, Counter.DROPPED_WORK);
@@ -38,37 +39,41 @@ public final class WorkInbox extends Inbox {
     WorkColumns columns = ((KernelBatch) batch).getWork();
     require(WorkColumnsCodec.sizeBytes(columns) <= MOST_BATCH_BYTES, "the batch is too large");
     require(columns.getDictionary().stream().allMatch(Inbox::fits), "a name is too long");
-    List<GpuOp> ops = WorkColumnsCodec.decode(columns);
+    WorkRows rows = new WorkRows(columns).check();
     long givenUpUntilNs = cursor.get().getGivenUpUntilNs();
     long watermarkNs = cursor.get().getWatermarkNs();
     long launchNs = givenUpUntilNs >= watermarkNs ? Long.MIN_VALUE : watermarkNs;
     long recorded = 0;
     int late = 0;
-    for (GpuOp op : ops) {
-      require(op.launchNs() >= launchNs, "work must be in launch order, from the watermark on");
-      require(op.durationNs() >= 0, "a duration is negative");
-      launchNs = op.launchNs();
-      recorded += op.kind() == GpuOp.Kind.MISSING ? 0 : 1;
+    for (int row = 0; row < rows.size(); row++) {
+      require(
+          rows.launchNs(row) >= launchNs, "work must be in launch order, from the watermark on");
+      require(rows.durationNs(row) >= 0, "a duration is negative");
+      launchNs = rows.launchNs(row);
+      recorded += rows.kind(row) == GpuOp.Kind.MISSING ? 0 : 1;
       late += launchNs < givenUpUntilNs ? 1 : 0;
     }
-    noteLoss(arrival, account(arrival, recorded), ops);
+    noteLoss(arrival, account(arrival, recorded), rows);
     arrival.count(Counter.LATE_RECORDS, late);
-    if (late < ops.size()) {
-      List<GpuOp> kept = ops.subList(late, ops.size());
-      oldestBatch = batches.isEmpty() ? kept : oldestBatch;
-      batches.add(late == 0 ? columns : WorkColumnsCodec.encode(kept));
+    if (late < rows.size()) {
+      oldestBatch = batches.isEmpty() && late == 0 ? rows : oldestBatch;
+      batches.add(
+          late == 0
+              ? columns
+              : WorkColumnsCodec.encode(
+                  WorkColumnsCodec.decode(columns).subList(late, rows.size())));
       cursor.edit().setWatermarkNs(launchNs);
     }
   }
 
-  private void noteLoss(Arrival arrival, long droppedRows, List<GpuOp> ops) {
+  private void noteLoss(Arrival arrival, long droppedRows, WorkRows rows) {
     BatchHeader header = arrival.header();
     long gapReachNs = requireNonNullElse(header.getGapReachNs(), Long.MIN_VALUE);
     if (header.getDroppedRecords() > 0 || droppedRows > 0) {
-      long lastNs = ops.isEmpty() ? Long.MIN_VALUE : ops.get(ops.size() - 1).launchNs();
+      long lastNs = rows.size() == 0 ? Long.MIN_VALUE : rows.launchNs(rows.size() - 1);
       lose(Math.max(gapReachNs, Math.max(lastNs, reachNs(header))));
     } else if (arrival.afterLoss()) {
-      lose(Math.max(gapReachNs, ops.isEmpty() ? reachNs(header) : ops.get(0).launchNs()));
+      lose(Math.max(gapReachNs, rows.size() == 0 ? reachNs(header) : rows.launchNs(0)));
     }
   }
 
@@ -83,22 +88,21 @@ public final class WorkInbox extends Inbox {
   }
 
   /** Hands over, and forgets, the work launched before this time. */
-  public void drainBefore(long timeNs, Consumer<GpuOp> taker) {
+  public void drainBefore(long timeNs, ObjIntConsumer<WorkRows> taker) {
     for (WorkColumns batch = batches.peek(); batch != null; batch = batches.peek()) {
-      if (oldestBatch.isEmpty()) {
-        oldestBatch = WorkColumnsCodec.decode(batch);
-      }
+      WorkRows rows = oldestBatch != null ? oldestBatch : new WorkRows(batch);
+      oldestBatch = rows;
       int row = progress.get().getTakenRows();
-      while (row < oldestBatch.size() && oldestBatch.get(row).launchNs() < timeNs) {
-        taker.accept(oldestBatch.get(row++));
+      while (row < rows.size() && rows.launchNs(row) < timeNs) {
+        taker.accept(rows, row++);
       }
-      boolean usedUp = row == oldestBatch.size();
+      boolean usedUp = row == rows.size();
       progress.edit().setTakenRows(usedUp ? 0 : row);
       if (!usedUp) {
         return;
       }
       batches.remove();
-      oldestBatch = List.of();
+      oldestBatch = null;
     }
   }
 

@@ -3,6 +3,7 @@ package dev.stepline.analysis.reconcile;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.stepline.schemas.GpuOp;
+import dev.stepline.schemas.WorkRows;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
@@ -77,13 +78,14 @@ public final class CollectiveWaits {
           chunk.stored().getWork().getDictionary().stream()
               .filter(CollectiveWaits::isCollective)
               .collect(Collectors.toSet());
-      List<GpuOp> ops = names.isEmpty() ? List.of() : chunk.ops();
-      for (int i = 0; i < ops.size(); i++) {
-        GpuOp op = ops.get(i);
-        if (op.kind() == GpuOp.Kind.KERNEL && op.timed() && names.contains(op.name())) {
+      WorkRows rows = chunk.rows();
+      for (int row = 0; row < rows.size() && !names.isEmpty(); row++) {
+        if (rows.kind(row) == GpuOp.Kind.KERNEL
+            && rows.timed(row)
+            && names.contains(rows.name(row))) {
           byName
-              .computeIfAbsent(op.name(), name -> new ArrayList<>())
-              .add(new Call(firstRow + i, op.durationNs()));
+              .computeIfAbsent(rows.name(row), name -> new ArrayList<>())
+              .add(new Call(firstRow + row, rows.durationNs(row)));
         }
       }
       firstRow += chunk.stored().getWork().getRows();

@@ -1,7 +1,6 @@
 package dev.stepline.analysis.reconcile;
 
-import dev.stepline.schemas.GpuOp;
-import dev.stepline.schemas.WorkColumnsCodec;
+import dev.stepline.schemas.WorkRows;
 import dev.stepline.schemas.avro.WorkChunk;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -13,7 +12,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param decoded null in a step too large to hold as rows, whose stages each decode it again
  */
-public record OpenChunk(WorkChunk stored, @Nullable List<GpuOp> decoded) {
+public record OpenChunk(WorkChunk stored, @Nullable WorkRows decoded) {
   private static final int MOST_HELD_ROWS = 16_384;
 
   /** Opens the chunks of one rank's step. */
@@ -23,14 +22,13 @@ public record OpenChunk(WorkChunk stored, @Nullable List<GpuOp> decoded) {
     for (WorkChunk chunk : chunks) {
       rows += chunk.getWork().getRows();
       opened.add(
-          new OpenChunk(
-              chunk, rows <= MOST_HELD_ROWS ? WorkColumnsCodec.decode(chunk.getWork()) : null));
+          new OpenChunk(chunk, rows <= MOST_HELD_ROWS ? new WorkRows(chunk.getWork()) : null));
     }
     return opened;
   }
 
-  public List<GpuOp> ops() {
-    return decoded != null ? decoded : WorkColumnsCodec.decode(stored.getWork());
+  public WorkRows rows() {
+    return decoded != null ? decoded : new WorkRows(stored.getWork());
   }
 
   OpenChunk moved(ByteBuffer startShiftsNs, ByteBuffer durationChangesNs) {

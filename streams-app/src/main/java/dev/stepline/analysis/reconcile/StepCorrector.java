@@ -3,10 +3,10 @@ package dev.stepline.analysis.reconcile;
 import static java.util.Objects.requireNonNull;
 
 import dev.stepline.analysis.avro.ClosedStep;
-import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.IntervalUnion;
 import dev.stepline.schemas.LongColumn;
 import dev.stepline.schemas.Text;
+import dev.stepline.schemas.WorkRows;
 import dev.stepline.schemas.avro.Correction;
 import dev.stepline.schemas.avro.CorrectionMode;
 import dev.stepline.schemas.avro.StepTimeline;
@@ -73,12 +73,13 @@ public final class StepCorrector {
   private Corrected correct(StepTimeline result, StepWork work, @Nullable Map<Long, Long> waitsNs) {
     IntervalUnion busy = nextStepWork(LongUnaryOperator.identity());
     IntervalUnion working = waitsNs == null ? busy : nextStepWork(LongUnaryOperator.identity());
-    long row = 0;
+    long stepRow = 0;
     for (OpenChunk chunk : chunks) {
-      for (GpuOp op : chunk.ops()) {
-        busy.add(op.startNs(), op.endNs());
+      WorkRows rows = chunk.rows();
+      for (int row = 0; row < rows.size(); row++) {
+        busy.add(rows.startNs(row), rows.endNs(row));
         if (waitsNs != null) {
-          working.add(op.startNs() + waitsNs.getOrDefault(row++, 0L), op.endNs());
+          working.add(rows.startNs(row) + waitsNs.getOrDefault(stepRow++, 0L), rows.endNs(row));
         }
       }
     }
@@ -132,11 +133,12 @@ public final class StepCorrector {
   private OpenChunk move(OpenChunk chunk, GapWarp warp, IntervalUnion correctedBusy) {
     var shifts = new LongColumn.Writer();
     var changes = new LongColumn.Writer();
-    for (GpuOp op : chunk.ops()) {
-      long startNs = op.timed() ? warp.map(op.startNs()) : op.startNs();
-      long endNs = op.timed() ? warp.map(op.endNs()) : op.endNs();
-      shifts.add(startNs - op.startNs());
-      changes.add(endNs - startNs - op.durationNs());
+    WorkRows rows = chunk.rows();
+    for (int row = 0; row < rows.size(); row++) {
+      long startNs = rows.timed(row) ? warp.map(rows.startNs(row)) : rows.startNs(row);
+      long endNs = rows.timed(row) ? warp.map(rows.endNs(row)) : rows.endNs(row);
+      shifts.add(startNs - rows.startNs(row));
+      changes.add(endNs - startNs - rows.durationNs(row));
       correctedBusy.add(startNs, endNs);
     }
     return chunk.moved(shifts.toBytes(), changes.toBytes());

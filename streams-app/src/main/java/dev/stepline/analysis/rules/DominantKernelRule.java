@@ -9,6 +9,7 @@ import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.KernelTotal;
 import dev.stepline.schemas.RuleId;
 import dev.stepline.schemas.Text;
+import dev.stepline.schemas.WorkRows;
 import dev.stepline.schemas.avro.Finding;
 import dev.stepline.schemas.avro.Severity;
 import java.util.LinkedHashMap;
@@ -47,15 +48,16 @@ final class DominantKernelRule implements Rule {
   }
 
   @Override
-  public void observeWork(int rank, @Nullable Long step, List<GpuOp> ops) {
+  public void observeWork(int rank, @Nullable Long step, WorkRows rows) {
     seen.place(rank, step);
-    seen.add(WORK_NS, ops.stream().mapToLong(GpuOp::durationNs).sum());
-    seen.add(
-        GRAPH_NS,
-        ops.stream()
-            .filter(op -> op.kind() == GpuOp.Kind.GRAPH)
-            .mapToLong(GpuOp::durationNs)
-            .sum());
+    long workNs = 0;
+    long graphNs = 0;
+    for (int row = 0; row < rows.size(); row++) {
+      workNs += rows.durationNs(row);
+      graphNs += rows.kind(row) == GpuOp.Kind.GRAPH ? rows.durationNs(row) : 0;
+    }
+    seen.add(WORK_NS, workNs);
+    seen.add(GRAPH_NS, graphNs);
   }
 
   @Override

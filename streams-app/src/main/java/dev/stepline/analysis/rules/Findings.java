@@ -6,8 +6,8 @@ import dev.stepline.analysis.reference.Yardstick;
 import dev.stepline.analysis.settings.RuleSettings;
 import dev.stepline.analysis.state.RunMemory;
 import dev.stepline.analysis.state.StoredValue;
-import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.RuleId;
+import dev.stepline.schemas.WorkRows;
 import dev.stepline.schemas.avro.CaptureRequest;
 import dev.stepline.schemas.avro.Finding;
 import dev.stepline.schemas.avro.GpuSample;
@@ -79,9 +79,9 @@ public final class Findings {
     rules.forEach(rule -> rule.observe(ranks));
   }
 
-  public void observeWork(int rank, @Nullable Long step, List<GpuOp> ops) {
-    kernels.add(ops);
-    rules.forEach(rule -> rule.observeWork(rank, step, ops));
+  public void observeWork(int rank, @Nullable Long step, WorkRows rows) {
+    kernels.add(rows);
+    rules.forEach(rule -> rule.observeWork(rank, step, rows));
   }
 
   public void endStep(List<StepTimeline> ranks) {

@@ -7,6 +7,7 @@ import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.RuleId;
 import dev.stepline.schemas.StepFlag;
 import dev.stepline.schemas.Text;
+import dev.stepline.schemas.WorkRows;
 import dev.stepline.schemas.avro.Evidence;
 import dev.stepline.schemas.avro.Finding;
 import dev.stepline.schemas.avro.RankStatus;
@@ -62,17 +63,17 @@ final class IncompleteCaptureRule implements Rule {
   }
 
   @Override
-  public void observeWork(int rank, @Nullable Long step, List<GpuOp> ops) {
-    graphs.add(OPS, ops.size());
-    for (GpuOp op : ops) {
-      Counter fault = op.fault();
+  public void observeWork(int rank, @Nullable Long step, WorkRows rows) {
+    graphs.add(OPS, rows.size());
+    for (int row = 0; row < rows.size(); row++) {
+      Counter fault = rows.fault(row);
       if (fault != null) {
         missing.add(fault.key(), 1);
         missing.place(rank, step);
       }
-      if (op.kind() == GpuOp.Kind.GRAPH) {
+      if (rows.kind(row) == GpuOp.Kind.GRAPH) {
         graphs.add(GRAPHS, 1);
-        graphs.add(GRAPH_NS, op.durationNs());
+        graphs.add(GRAPH_NS, rows.durationNs(row));
         graphs.place(rank, step);
       }
     }

@@ -5,8 +5,8 @@ import dev.stepline.analysis.avro.KernelSums;
 import dev.stepline.analysis.state.RunMemory;
 import dev.stepline.analysis.state.StoredQueue;
 import dev.stepline.analysis.state.StoredValue;
-import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.KernelTotal;
+import dev.stepline.schemas.WorkRows;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -29,23 +29,20 @@ final class KernelTotals {
     storedNames.readAll().forEach(stored -> index(stored.getName()));
   }
 
-  void add(List<GpuOp> ops) {
+  void add(WorkRows rows) {
     KernelSums edited = sums.edit();
-    for (GpuOp op : ops) {
-      if (op.kind() != GpuOp.Kind.KERNEL) {
-        continue;
-      }
-      edited.setAllNs(edited.getAllNs() + op.durationNs());
-      Integer index = indexByName.get(op.name());
+    for (KernelTotal kernel : rows.kernelTotals()) {
+      edited.setAllNs(edited.getAllNs() + kernel.totalNs());
+      Integer index = indexByName.get(kernel.name());
       if (index == null && names.size() < MOST_NAMES) {
-        index = index(op.name());
-        storedNames.add(new KernelName(op.name()));
+        index = index(kernel.name());
+        storedNames.add(new KernelName(kernel.name()));
         edited.getCounts().add(0L);
         edited.getTotalsNs().add(0L);
       }
       if (index != null) {
-        edited.getCounts().set(index, edited.getCounts().get(index) + 1);
-        edited.getTotalsNs().set(index, edited.getTotalsNs().get(index) + op.durationNs());
+        edited.getCounts().set(index, edited.getCounts().get(index) + kernel.count());
+        edited.getTotalsNs().set(index, edited.getTotalsNs().get(index) + kernel.totalNs());
       }
     }
   }

@@ -18,7 +18,7 @@ import dev.stepline.analysis.state.RunMemory;
 import dev.stepline.analysis.state.StoredValue;
 import dev.stepline.schemas.Cause;
 import dev.stepline.schemas.Digests;
-import dev.stepline.schemas.GpuOp;
+import dev.stepline.schemas.WorkRows;
 import dev.stepline.schemas.avro.CaptureRequest;
 import dev.stepline.schemas.avro.Certainty;
 import dev.stepline.schemas.avro.Evidence;
@@ -90,9 +90,9 @@ final class RegressionCauses {
     }
   }
 
-  void observeWork(int rank, @Nullable Long step, List<GpuOp> ops) {
+  void observeWork(int rank, @Nullable Long step, WorkRows rows) {
     if (profiler != null && step != null) {
-      profiler.add(rank, ops);
+      profiler.add(rank, rows);
     }
   }
 

@@ -14,9 +14,9 @@ import dev.stepline.analysis.settings.Threshold;
 import dev.stepline.analysis.state.RunMemory;
 import dev.stepline.analysis.state.StoredValue;
 import dev.stepline.schemas.Cause;
-import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.RuleId;
 import dev.stepline.schemas.Text;
+import dev.stepline.schemas.WorkRows;
 import dev.stepline.schemas.avro.CaptureRequest;
 import dev.stepline.schemas.avro.Evidence;
 import dev.stepline.schemas.avro.Finding;
@@ -81,8 +81,8 @@ final class RegressionRule implements Rule {
   }
 
   @Override
-  public void observeWork(int rank, @Nullable Long step, List<GpuOp> ops) {
-    causes.observeWork(rank, step, ops);
+  public void observeWork(int rank, @Nullable Long step, WorkRows rows) {
+    causes.observeWork(rank, step, rows);
   }
 
   @Override

@@ -1,8 +1,8 @@
 package dev.stepline.analysis.rules;
 
 import dev.stepline.analysis.avro.JudgedStep;
-import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.RuleId;
+import dev.stepline.schemas.WorkRows;
 import dev.stepline.schemas.avro.Finding;
 import dev.stepline.schemas.avro.GpuSample;
 import dev.stepline.schemas.avro.MetricSample;
@@ -20,7 +20,7 @@ interface Rule {
   default void observe(List<StepTimeline> ranks) {}
 
   /** Sees all GPU work; the step is null for work that no step owns. */
-  default void observeWork(int rank, @Nullable Long step, List<GpuOp> ops) {}
+  default void observeWork(int rank, @Nullable Long step, WorkRows rows) {}
 
   /**
    * Sees the step again after its work, and says whether it may have news.

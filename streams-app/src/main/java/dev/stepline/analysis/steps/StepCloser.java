@@ -122,7 +122,7 @@ public final class StepCloser {
   public void drainRest(Consumer<WorkChunk> taker) {
     if (work != null) {
       var rest = chunker(null, taker);
-      work.drainBefore(Long.MAX_VALUE, rest);
+      work.drainBefore(Long.MAX_VALUE, rest::add);
       rest.flush();
     }
   }
@@ -170,7 +170,8 @@ public final class StepCloser {
             (int) (chunks.size() - chunksBefore),
             List.of(),
             arrived.getPlaceNs(),
-            arrived.getNotBeforeNs());
+            arrived.getNotBeforeNs(),
+            tally == null ? 0 : tally.rowsOverLimit());
     if (tally == null) {
       releaseHeld();
       closed.add(closedStep);
@@ -225,13 +226,14 @@ public final class StepCloser {
     var unattributed = chunker(null, chunks::add);
     inbox.drainBefore(
         reach.untilNs(),
-        op -> {
-          if (op.launched() && op.launchNs() >= beginNs) {
-            tally.add(op);
-            own.accept(op);
+        (rows, row) -> {
+          if (rows.launched(row) && rows.launchNs(row) >= beginNs) {
+            if (tally.add(rows, row)) {
+              own.add(rows, row);
+            }
           } else {
-            tally.addUnattributed(op);
-            unattributed.accept(op);
+            tally.addUnattributed(rows, row);
+            unattributed.add(rows, row);
           }
         });
     own.flush();
@@ -240,7 +242,10 @@ public final class StepCloser {
     // failed.
     boolean unseen =
         mark.getEngine() != null && tally.isEmpty() && !Shapes.isEmpty(mark.getShape());
-    if (!reach.certain() || inbox.lostWithin(beginNs, reach.untilNs()) || unseen) {
+    if (!reach.certain()
+        || inbox.lostWithin(beginNs, reach.untilNs())
+        || unseen
+        || tally.rowsOverLimit() > 0) {
       flags.add(StepFlag.LOST_DATA);
     }
     return tally;

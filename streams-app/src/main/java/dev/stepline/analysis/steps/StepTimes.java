@@ -54,10 +54,11 @@ final class StepTimes {
     return new StepTimeline(rank, mark, endNs, wallNs, periodNs, null, List.of(), asMeasured);
   }
 
-  /** When the step before ended. If that was dropped, the GPU reaching this step shows it. */
+  /** When the step before ended. If that is not on record, the GPU reaching this step shows it. */
   private static long gpuFreeNs(ArrivedStep arrived, @Nullable Long previousEndNs) {
     EngineDetail engine = arrived.getMark().getEngine();
-    Long gpuBeginNs = arrived.getAfterLoss() && engine != null ? engine.getGpuBeginNs() : null;
+    boolean follows = !arrived.getAfterLoss() && !arrived.getMark().getPredecessorUnknown();
+    Long gpuBeginNs = follows || engine == null ? null : engine.getGpuBeginNs();
     return Math.max(
         requireNonNullElse(gpuBeginNs, Long.MIN_VALUE),
         requireNonNullElse(previousEndNs, Long.MIN_VALUE));

@@ -6,6 +6,7 @@ import dev.stepline.analysis.avro.ClosedStep;
 import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.IntervalUnion;
 import dev.stepline.schemas.StepFlag;
+import dev.stepline.schemas.WorkRows;
 import dev.stepline.schemas.avro.StepTimeline;
 import dev.stepline.schemas.avro.StepWork;
 import java.util.ArrayList;
@@ -23,37 +24,47 @@ final class WorkTally {
   private final IntervalUnion busy = new IntervalUnion();
   private final Set<StepFlag> flags;
   private long lastEndNs = Long.MIN_VALUE;
+  private long rowsSeen;
 
   /** Adds to the step's flags as it meets their causes. */
   WorkTally(Set<StepFlag> flags) {
     this.flags = flags;
   }
 
-  void add(GpuOp op) {
-    if (op.firstOfLaunch()) {
-      work.setLaunches(work.getLaunches() + 1);
-      work.setLaunchCostNs(work.getLaunchCostNs() + op.launchCostNs());
+  /** False for a row past the limit, which is only counted. */
+  boolean add(WorkRows rows, int row) {
+    if (++rowsSeen > GpuOp.MOST_IN_STEP) {
+      return false;
     }
-    switch (op.kind()) {
+    if (rows.firstOfLaunch(row)) {
+      work.setLaunches(work.getLaunches() + 1);
+      work.setLaunchCostNs(work.getLaunchCostNs() + rows.launchCostNs(row));
+    }
+    switch (rows.kind(row)) {
       case KERNEL -> {
         work.setKernels(work.getKernels() + 1);
-        work.setKernelNs(work.getKernelNs() + op.durationNs());
-        work.setUntimedKernels(work.getUntimedKernels() + (op.timed() ? 0 : 1));
+        work.setKernelNs(work.getKernelNs() + rows.durationNs(row));
+        work.setUntimedKernels(work.getUntimedKernels() + (rows.timed(row) ? 0 : 1));
       }
       case COPY -> work.setCopies(work.getCopies() + 1);
       case MEMSET -> work.setMemsets(work.getMemsets() + 1);
       case GRAPH -> work.setGraphs(work.getGraphs() + 1);
       case MISSING -> {
         flags.add(StepFlag.MISSING_WORK);
-        return;
+        return true;
       }
     }
-    if (op.timed()) {
-      busy.add(op.startNs(), op.endNs());
-      lastEndNs = Math.max(lastEndNs, op.endNs());
+    if (rows.timed(row)) {
+      busy.add(rows.startNs(row), rows.endNs(row));
+      lastEndNs = Math.max(lastEndNs, rows.endNs(row));
     } else {
       flags.add(StepFlag.UNTIMED_WORK);
     }
+    return true;
+  }
+
+  long rowsOverLimit() {
+    return Math.max(0, rowsSeen - GpuOp.MOST_IN_STEP);
   }
 
   boolean isEmpty() {
@@ -64,8 +75,8 @@ final class WorkTally {
     return lastEndNs;
   }
 
-  void addUnattributed(GpuOp op) {
-    unattributed.add(op.startNs(), op.endNs());
+  void addUnattributed(WorkRows rows, int row) {
+    unattributed.add(rows.startNs(row), rows.endNs(row));
   }
 
   long unattributedEndNs() {
