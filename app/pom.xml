@@ -93,6 +93,7 @@
         <dependency><groupId>org.gaul</groupId><artifactId>s3proxy</artifactId><version>4.1.0</version><scope>test</scope></dependency>
         <dependency><groupId>org.testcontainers</groupId><artifactId>testcontainers-kafka</artifactId><scope>test</scope></dependency>
         <dependency><groupId>com.microsoft.playwright</groupId><artifactId>playwright</artifactId><version>1.64.0</version><scope>test</scope></dependency>
+        <dependency><groupId>com.code-intelligence</groupId><artifactId>jazzer-junit</artifactId><version>0.30.0</version><scope>test</scope></dependency>
       </dependencies>
     </profile>
   </profiles>

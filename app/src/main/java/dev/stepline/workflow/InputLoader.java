@@ -49,7 +49,9 @@ final class InputLoader {
 
   RunResult load(Inputs inputs, Reading reading) {
     String first = inputs.locations().get(0);
-    if (inputs.locations().size() == 1 && isRun(first)) {
+    if (inputs.locations().size() == 1 && RecordedRuns.areAt(first, s3)) {
+      return new RecordedRuns(s3, progress).read(inputs, reading);
+    } else if (inputs.locations().size() == 1 && isRun(first)) {
       if (!inputs.baselines().isEmpty()
           || inputs.options().stepRange() != null
           || !inputs.judging().equals(Judging.DEFAULTS)) {

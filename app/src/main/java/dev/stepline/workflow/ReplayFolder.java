@@ -23,7 +23,6 @@ import java.io.InputStream;
 import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -152,9 +151,7 @@ final class ReplayFolder implements AutoCloseable {
       return null;
     }
     run.done = seal.getLast();
-    if (run.done && !run.extent.hasEnded()) {
-      sayUnfinished(seal, run.extent);
-    }
+    ReplayTerms.sayIfUnfinished(seal, run.extent);
     Long startNs = seal.getStartNs();
     Storage folder =
         startNs == null
@@ -168,15 +165,6 @@ final class ReplayFolder implements AutoCloseable {
     }
     tally(run, seal);
     return folder.location();
-  }
-
-  /** Only the last seal says so, which leaves earlier segments as the service stored them. */
-  private static void sayUnfinished(Seal seal, RunExtent extent) {
-    List<String> notices = new ArrayList<>(seal.getRun().getNotices());
-    notices.add(
-        "Partial: the recording stops before the end of this run, so later steps are not here. A captured step whose GPU work had not all come is shown without it.");
-    seal.getRun().setNotices(notices);
-    seal.setLast(!extent.isLive());
   }
 
   private static void tally(RunOutput run, Seal seal) {

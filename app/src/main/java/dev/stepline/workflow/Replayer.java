@@ -3,7 +3,6 @@ package dev.stepline.workflow;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.stepline.analysis.settings.RuleSettings;
-import dev.stepline.analysis.settings.Threshold;
 import dev.stepline.connectors.Cleanup;
 import dev.stepline.connectors.recording.Playback;
 import dev.stepline.connectors.recording.Recording;
@@ -15,18 +14,13 @@ import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.KafkaAccess;
 import dev.stepline.schemas.Progress;
 import dev.stepline.schemas.Text;
-import dev.stepline.schemas.avro.ReferencePoint;
 import dev.stepline.schemas.avro.Reject;
 import dev.stepline.schemas.avro.RunRecord;
-import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.CancellationException;
 import java.util.function.Consumer;
 import java.util.function.Function;
-import java.util.stream.Stream;
 import org.apache.avro.specific.SpecificRecord;
 import org.jspecify.annotations.Nullable;
 
@@ -59,19 +53,16 @@ final class Replayer {
       ReplayFolder.requireVacant(storage, force);
       String source = requireNonNullElse(options.recording(), String.valueOf(kafka));
       Playback playback = open(options, source, cleanup);
-      List<String> notices = new ArrayList<>(playback.notices());
-      RuleSettings rules = rules(options, playback.condition().label().rules(), source, notices);
-      String earlier = options.judging().reference();
-      List<ReferencePoint> reference =
-          earlier == null ? List.of() : new InputLoader(s3, progress).referenceOf(earlier);
+      ReplayTerms terms = new ReplayTerms(playback, source, options, new InputLoader(s3, progress));
+      RuleSettings rules = terms.rules();
+      List<String> notices = new ArrayList<>(terms.notices());
       ReplayFolder folder = cleanup.open(() -> new ReplayFolder(storage, playback.runs()));
       folder.requireSameShape();
       ReplayPass pass = new ReplayPass(rules, cleanup);
       folder.mark(source, rules, cleanup.temporaryFolder("stepline-replay-"));
       Rejects rejects = new Rejects();
       pass.run(
-          outlet ->
-              play(playback, options.speed(), run -> describe(run, earlier, reference), outlet),
+          outlet -> play(playback, options.speed(), terms::describe, outlet),
           record -> {
             String written = folder.add(record, Progress.NONE);
             if (written != null && Double.isFinite(options.speed())) {
@@ -111,58 +102,6 @@ final class Replayer {
     }
     Recording recording = cleanup.open(() -> new Recording(source, s3));
     return new Playback(recording, options.choice().slice(recording::lastPublishedMs), source);
-  }
-
-  private static RuleSettings rules(
-      ReplayOptions options, @Nullable String recorded, String source, List<String> notices) {
-    RuleSettings given = options.judging().rules();
-    if (!options.recordedRules()) {
-      return given;
-    } else if (recorded == null) {
-      notices.add(
-          "The service's thresholds and silences are not on record, so this replay has the defaults and those that it was given.");
-      return given;
-    }
-    RuleSettings kept;
-    try {
-      kept = StoredRules.parse(recorded);
-    } catch (BadInputException e) {
-      throw new BadInputException(
-          source
-              + ": its thresholds and silences cannot be used: "
-              + e.getMessage()
-              + "; add --default-rules",
-          e);
-    }
-    Map<Threshold, Double> thresholds = new HashMap<>(kept.thresholds());
-    thresholds.putAll(given.thresholds());
-    return new RuleSettings(
-        thresholds,
-        Stream.concat(kept.silences().stream(), given.silences().stream()).distinct().toList());
-  }
-
-  private static RunRecord describe(
-      RunExtent run, @Nullable String earlier, List<ReferencePoint> reference) {
-    if (!run.beganEarlier() && earlier == null) {
-      return run.record();
-    }
-    RunRecord.Builder record = RunRecord.newBuilder(run.record());
-    List<String> notices = new ArrayList<>(record.getNotices());
-    if (run.beganEarlier()) {
-      notices.add(
-          "Partial: this run began before the recording, which has it from "
-              + run.first().truncatedTo(ChronoUnit.SECONDS)
-              + ". Its segments are numbered, and its findings made, from there."
-              + (earlier == null && record.getReference().isEmpty()
-                  ? " A slowdown that had begun by then shows only with --reference."
-                  : ""));
-    }
-    if (earlier != null) {
-      record.setReference(reference);
-      notices.add(
-          "Steps are judged against the reference from " + Text.shorten(earlier, 200) + ".");
-    }
-    return record.setNotices(notices).build();
   }
 
   private void play(

@@ -41,7 +41,14 @@ public final class AvroBlocks<T extends SpecificRecord> {
    * @param records none unless it is whole
    * @param fault why it cannot be read; null when it is whole
    */
-  public record Block<T>(List<T> records, @Nullable String fault) {}
+  public record Block<T>(List<T> records, @Nullable String fault) {
+    public List<T> requireWhole() {
+      if (fault != null) {
+        throw new BadInputException(fault);
+      }
+      return records;
+    }
+  }
 
   private final InputStream in;
   private final byte[] sync;

@@ -1,15 +1,14 @@
 package dev.stepline.connectors.folder;
 
 import dev.stepline.connectors.storage.Storage;
-import dev.stepline.schemas.AvroTrust;
+import dev.stepline.schemas.AvroBlocks;
+import dev.stepline.schemas.AvroHeader;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.avro.TimelineRecord;
 import java.io.IOException;
+import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.util.function.ObjLongConsumer;
-import org.apache.avro.file.DataFileReader;
-import org.apache.avro.file.SeekableInput;
-import org.apache.avro.specific.SpecificDatumReader;
 
 /** Reads part of a stored {@code timeline.avro}, by the offsets of Avro's blocks. */
 public record TimelineBlocks(Storage folder, long sizeBytes) {
@@ -29,17 +28,19 @@ public record TimelineBlocks(Storage folder, long sizeBytes) {
 
   /** Gives each record of the blocks that begin in this span, with its block's offset. */
   public void read(long fromOffset, long toOffset, ObjLongConsumer<TimelineRecord> taker) {
-    AvroTrust.ensure();
-    try (var records =
-        new DataFileReader<>(
-            new Input(fromOffset, toOffset), new SpecificDatumReader<>(TimelineRecord.class))) {
-      if (fromOffset > 0) {
-        records.seek(fromOffset);
-      }
-      for (long offset = records.previousSync();
-          offset < toOffset && records.hasNext();
-          offset = records.previousSync()) {
-        taker.accept(records.next(), offset);
+    try (Input in = new Input(fromOffset, toOffset)) {
+      AvroHeader header = new AvroHeader(in);
+      long start = Math.max(fromOffset, header.sizeBytes());
+      in.offset = start;
+      var blocks = new AvroBlocks<>(header, TimelineRecord.class, in);
+      for (long offset = start; offset < toOffset; offset = start + blocks.offset()) {
+        var block = blocks.next();
+        if (block == null) {
+          return;
+        }
+        for (TimelineRecord record : block.requireWhole()) {
+          taker.accept(record, offset);
+        }
       }
     } catch (UncheckedIOException takersOwn) {
       throw takersOwn;
@@ -48,7 +49,7 @@ public record TimelineBlocks(Storage folder, long sizeBytes) {
     }
   }
 
-  private final class Input implements SeekableInput {
+  private final class Input extends InputStream {
     private final long fromOffset;
     private final long toOffset;
     private byte[] window = new byte[0];
@@ -77,21 +78,9 @@ public record TimelineBlocks(Storage folder, long sizeBytes) {
     }
 
     @Override
-    public void seek(long to) {
-      offset = to;
+    public int read() throws IOException {
+      byte[] one = new byte[1];
+      return read(one, 0, 1) < 0 ? -1 : Byte.toUnsignedInt(one[0]);
     }
-
-    @Override
-    public long tell() {
-      return offset;
-    }
-
-    @Override
-    public long length() {
-      return sizeBytes;
-    }
-
-    @Override
-    public void close() {}
   }
 }

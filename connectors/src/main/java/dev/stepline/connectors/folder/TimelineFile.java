@@ -2,6 +2,8 @@ package dev.stepline.connectors.folder;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.stepline.schemas.AvroBlocks;
+import dev.stepline.schemas.AvroHeader;
 import dev.stepline.schemas.AvroTrust;
 import dev.stepline.schemas.Digests;
 import dev.stepline.schemas.avro.StepTimeline;
@@ -18,9 +20,7 @@ import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.zip.Deflater;
 import org.apache.avro.file.CodecFactory;
-import org.apache.avro.file.DataFileStream;
 import org.apache.avro.file.DataFileWriter;
-import org.apache.avro.specific.SpecificDatumReader;
 import org.apache.avro.specific.SpecificDatumWriter;
 
 /** {@code timeline.avro}: one segment's records in a standard Avro container. */
@@ -40,13 +40,11 @@ final class TimelineFile {
 
   /** Closes the stream. */
   static void read(InputStream content, Consumer<TimelineRecord> taker) throws IOException {
-    AvroTrust.ensure();
-    try (content;
-        var records =
-            new DataFileStream<>(
-                new BufferedInputStream(content),
-                new SpecificDatumReader<>(TimelineRecord.class))) {
-      records.forEach(taker);
+    try (InputStream in = new BufferedInputStream(content)) {
+      var blocks = new AvroBlocks<>(new AvroHeader(in), TimelineRecord.class, in);
+      for (var block = blocks.next(); block != null; block = blocks.next()) {
+        block.requireWhole().forEach(taker);
+      }
     }
   }
 

@@ -91,10 +91,8 @@ public final class Entries {
   }
 
   /** The event that a topology would find in it; null when it would reject it. */
-  static @Nullable SpecificRecord eventOf(RecordingEntry entry) {
-    return entry.getContent() instanceof RawMessage raw
-        ? decode(raw)
-        : (SpecificRecord) entry.getContent();
+  public static @Nullable SpecificRecord eventOf(Object content) {
+    return content instanceof RawMessage raw ? decode(raw) : (SpecificRecord) content;
   }
 
   /** None when the columns are bad, for which the analysis will reject the batch. */

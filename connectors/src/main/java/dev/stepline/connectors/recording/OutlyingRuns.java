@@ -58,7 +58,7 @@ final class OutlyingRuns implements AutoCloseable {
         && !slice.holdsTime(record.timestamp())
         && slice.holdsRun(Entries.keyOf(record))
         && !places.containsKey(Key.of(record))
-        && Entries.eventOf(Entries.of(record)) != null) {
+        && Entries.eventOf(Entries.of(record).getContent()) != null) {
       places.put(
           Key.of(record), new KafkaPlace(record.topic(), record.partition(), record.offset()));
     }

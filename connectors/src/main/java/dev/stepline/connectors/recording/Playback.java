@@ -94,7 +94,7 @@ public final class Playback {
   }
 
   private void survey(RecordingEntry entry, Map<Copy, RunExtent> all) {
-    SpecificRecord event = Entries.eventOf(entry);
+    SpecificRecord event = Entries.eventOf(entry.getContent());
     if (event == null) {
       return;
     }
@@ -170,7 +170,7 @@ public final class Playback {
     void accept(RecordingEntry entry) {
       nowMs = entry.getPublishedMs();
       SpecificRecord content = (SpecificRecord) entry.getContent();
-      SpecificRecord event = Entries.eventOf(entry);
+      SpecificRecord event = Entries.eventOf(entry.getContent());
       if (event == null) {
         if (content instanceof RawMessage raw
             && Topics.ANALYSED.contains(raw.getTopic())

@@ -1,5 +1,6 @@
 package dev.stepline.producers.link;
 
+import dev.stepline.schemas.BadInputException;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -10,9 +11,13 @@ import java.util.function.Consumer;
 public final class FrameReader {
   private static final int FIRST_BYTES = 64 * 1024;
 
+  /** A false header costs a checksum of up to a frame's size, and can come every eight bytes. */
+  private static final long MOST_VAIN_BYTES = 256L * Frame.MOST_PAYLOAD_BYTES;
+
   private ByteBuffer bytes = ByteBuffer.allocate(FIRST_BYTES).order(ByteOrder.LITTLE_ENDIAN);
   private long damagedStretches;
   private long bytesRead;
+  private long vainBytes;
   private boolean inDamage;
 
   /** Reads once, and says whether more may come. A frame's payload lasts only for the call. */
@@ -32,9 +37,7 @@ public final class FrameReader {
       } else if (size > bytes.remaining() && !ended) {
         neededBytes = size;
       } else {
-        damagedStretches += inDamage ? 0 : 1;
-        inDamage = true;
-        bytes.position(bytes.position() + 1);
+        skipByte(size > bytes.remaining() ? 0 : Math.max(0, size));
       }
     }
     bytes =
@@ -42,6 +45,16 @@ public final class FrameReader {
             ? ByteBuffer.allocate(neededBytes).order(ByteOrder.LITTLE_ENDIAN).put(bytes)
             : bytes.compact();
     return !ended;
+  }
+
+  private void skipByte(int checkedBytes) {
+    vainBytes += checkedBytes;
+    if (vainBytes > MOST_VAIN_BYTES + 8 * bytesRead) {
+      throw new BadInputException("its frames are damaged throughout");
+    }
+    damagedStretches += inDamage ? 0 : 1;
+    inDamage = true;
+    bytes.position(bytes.position() + 1);
   }
 
   long bytesRead() {

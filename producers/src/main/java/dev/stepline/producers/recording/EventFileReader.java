@@ -1,7 +1,5 @@
 package dev.stepline.producers.recording;
 
-import static java.util.Objects.requireNonNullElse;
-
 import dev.stepline.producers.input.FileContents;
 import dev.stepline.producers.input.FormatReader;
 import dev.stepline.producers.input.InputFile;
@@ -17,7 +15,6 @@ import java.io.BufferedInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
-import java.nio.file.Path;
 
 /** The file that {@code agent --out} writes. Its clock is the link's. */
 public final class EventFileReader implements FormatReader {
@@ -38,9 +35,7 @@ public final class EventFileReader implements FormatReader {
       AvroBlocks<RecordingEntry> blocks = RecordingFile.blocks(header, in);
       if (!RecordingFile.AGENT.equals(header.text(RecordingFile.WRITER_KEY))) {
         throw new BadInputException(
-            "it is part of a recording; make its runs with stepline replay "
-                + requireNonNullElse(file.path().getParent(), Path.of("."))
-                + " --out OUT, and read those");
+            "it is part of a recording; give its folder alone to replay, steps, findings or compare");
       }
       RecordingFile.Scan scan = RecordingFile.scan(blocks, entry -> add(entry, into));
       into.count(Counter.DAMAGED_FRAMES, scan.damagedStretches() + (scan.cutOff() ? 1 : 0));
