@@ -62,6 +62,13 @@ final class ServeCommand extends ConfigurableCommand {
           "How long a stream may be silent before its run goes on without it. Default: 3m.")
   private Duration giveUpAfter = ServeOptions.DEFAULT_GIVE_UP_AFTER;
 
+  @Option(
+      names = "--forget-after",
+      paramLabel = "TIME",
+      description =
+          "How long a whole live run may be silent before it is ended, and its state removed. Default: 24h.")
+  private Duration forgetAfter = ServeOptions.DEFAULT_FORGET_AFTER;
+
   @Mixin private RuleFlags rules = new RuleFlags();
 
   @Mixin private S3Flags s3 = new S3Flags();
@@ -79,6 +86,7 @@ final class ServeCommand extends ConfigurableCommand {
                 web.options(),
                 broker,
                 giveUpAfter,
+                forgetAfter,
                 alerts.options(),
                 rules.settings(),
                 role,

@@ -11,7 +11,6 @@ import dev.stepline.producers.agent.GpuAccess;
 import dev.stepline.producers.capture.CaptureOutcome;
 import dev.stepline.producers.capture.CapturePolicy;
 import dev.stepline.producers.events.EventOutlet;
-import dev.stepline.producers.kafka.ControlListener;
 import dev.stepline.producers.kafka.KafkaOutlet;
 import dev.stepline.producers.recording.EventFile;
 import dev.stepline.producers.simulator.LiveScenario;
@@ -134,8 +133,8 @@ public final class Host {
                     : new KafkaOutlet(
                         kafka, options.stateFolder(), destination.spoolBytes(), messages));
     Agent agent = cleanup.open(() -> new Agent(options, gpus, outlet, messages));
-    if (kafka != null) {
-      cleanup.open(() -> new ControlListener(kafka, agent::accept));
+    if (outlet instanceof KafkaOutlet toKafka) {
+      cleanup.open(() -> toKafka.listen(agent::accept));
     }
     return agent;
   }

@@ -15,6 +15,7 @@ import org.jspecify.annotations.Nullable;
  * @param web where the page, its API, {@code /health} and {@code /metrics} answer
  * @param brokerAddress where its own broker listens, by the name that agents use; null for loopback
  * @param giveUpAfter how long a stream may be silent before its run goes on without it
+ * @param forgetAfter how long a whole live run may be silent before it is ended
  * @param recording where the input topics are saved for a replay; null for nowhere
  */
 public record ServeOptions(
@@ -23,6 +24,7 @@ public record ServeOptions(
     WebOptions web,
     @Nullable InetSocketAddress brokerAddress,
     Duration giveUpAfter,
+    Duration forgetAfter,
     AlertOptions alerts,
     RuleSettings rules,
     Role role,
@@ -37,11 +39,14 @@ public record ServeOptions(
   }
 
   public static final Duration DEFAULT_GIVE_UP_AFTER = Duration.ofMinutes(3);
+  public static final Duration DEFAULT_FORGET_AFTER = Duration.ofHours(24);
 
   public ServeOptions {
     if (giveUpAfter.compareTo(Duration.ofSeconds(3)) < 0) {
       throw new BadInputException(
           "streams report once a second, so give them at least 3 s before giving up");
+    } else if (forgetAfter.compareTo(giveUpAfter) < 0) {
+      throw new BadInputException("--forget-after must be at least as long as --give-up-after");
     }
   }
 }

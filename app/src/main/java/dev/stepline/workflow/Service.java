@@ -6,6 +6,7 @@ import dev.stepline.connectors.Cleanup;
 import dev.stepline.connectors.sink.TimelineSink;
 import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.connectors.storage.Storage;
+import dev.stepline.connectors.storage.StorageBusyException;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.KafkaAccess;
 import dev.stepline.schemas.Keys;
@@ -28,7 +29,6 @@ final class Service {
   private static final String APPLICATION_ID = "stepline";
   private static final String SINK_GROUP = "stepline-sink";
   private static final int USUAL_BROKER_PORT = 9092;
-  private static final Duration FORGET_AFTER = Duration.ofHours(24);
 
   /** Twice the longest segment. */
   private static final Duration SEAL_WITHIN = Duration.ofHours(2);
@@ -47,7 +47,7 @@ final class Service {
 
   Service(ServeOptions options, Consumer<String> messages) {
     this.options = options;
-    this.watchdog = new Watchdog(options.giveUpAfter(), FORGET_AFTER);
+    this.watchdog = new Watchdog(options.giveUpAfter(), options.forgetAfter());
     this.messages = messages;
   }
 
@@ -64,7 +64,12 @@ final class Service {
               + " needs --bootstrap: the Kafka that it shares with the other role");
     }
     Storage root = cleanup.open(() -> Storage.at(options.out(), s3));
-    root.requireWritable();
+    try {
+      root.requireWritable();
+    } catch (StorageBusyException e) {
+      // Findings and alerts do not need it, and segments wait in Kafka.
+      messages.accept("Warning: " + e.getMessage() + "; starting all the same");
+    }
     Cluster users = given == null ? null : Cluster.open(given, cleanup);
     DataFolder data =
         cleanup.open(
@@ -73,6 +78,7 @@ final class Service {
                     requireNonNullElse(
                         options.dataFolder(),
                         DataFolder.defaultFor(options.out(), options.role()))));
+    NativeLibraries.unpackInto(data.scratch());
     Alerts alerts = cleanup.open(() -> new Alerts(options.alerts(), messages));
     Web web =
         cleanup.open(
@@ -132,7 +138,7 @@ final class Service {
             .withDefault(ConsumerConfig.SESSION_TIMEOUT_MS_CONFIG, "10000")
             .withDefault(ConsumerConfig.HEARTBEAT_INTERVAL_MS_CONFIG, "1000");
     if (options.role() != ServeOptions.Role.SINK) {
-      NativeLibraries.unpackInto(data.scratch());
+
       RunningTopology topology =
           cleanup.open(
               () ->

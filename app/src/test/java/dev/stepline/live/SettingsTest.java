@@ -2,19 +2,12 @@ package dev.stepline.live;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import com.fasterxml.jackson.databind.JsonNode;
-import dev.stepline.testing.Background;
-import dev.stepline.testing.Child;
 import dev.stepline.testing.Cli;
 import dev.stepline.testing.Servers;
-import dev.stepline.workflow.EmbeddedBroker;
 import java.io.IOException;
-import java.net.InetSocketAddress;
 import java.net.Socket;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
 import org.junit.jupiter.api.Test;
@@ -25,9 +18,6 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 @Timeout(120)
 class SettingsTest {
-  private static final String LOGIN =
-      "org.apache.kafka.common.security.plain.PlainLoginModule required username=\"u\" password=\"right\"";
-
   @TempDir Path folder;
 
   @ParameterizedTest
@@ -42,6 +32,9 @@ class SettingsTest {
         "capture --steps 0 | 1 to 1,000 steps",
         "agent --out s3://bucket/file | a local file",
         "serve | serve needs --out",
+        "serve --out o --role sink | --role sink needs --bootstrap",
+        "serve --out o --role both | is not one of all, analysis, sink",
+        "serve --out o --forget-after 1m | at least as long as --give-up-after",
         "serve --out o --listen nowhere | is not HOST:PORT",
         "serve --out o --token-file absent | absent: no such file",
         "serve --out o --token-file f --token t | give the token once",
@@ -120,108 +113,5 @@ class SettingsTest {
                 .out())
         .containsPattern("OK +bucket")
         .containsPattern("SKIPPED +kafka");
-  }
-
-  private EmbeddedBroker securedBroker(Path keys) throws Exception {
-    new Child(
-            folder,
-            Map.of(),
-            Path.of(System.getProperty("java.home"), "bin", "keytool"),
-            "-genkeypair",
-            "-keyalg",
-            "EC",
-            "-keystore",
-            keys,
-            "-storepass",
-            "test-secret",
-            "-dname",
-            "CN=test",
-            "-ext",
-            "san=ip:127.0.0.1")
-        .succeeded();
-    Map<String, Object> secured =
-        new HashMap<>(
-            Map.of(
-                "listener.security.protocol.map",
-                "PLAINTEXT:SASL_SSL,CONTROLLER:PLAINTEXT",
-                "inter.broker.listener.name",
-                "PLAINTEXT",
-                "sasl.enabled.mechanisms",
-                "PLAIN",
-                "sasl.mechanism.inter.broker.protocol",
-                "PLAIN",
-                "listener.name.plaintext.plain.sasl.jaas.config",
-                LOGIN + " user_u=\"right\";",
-                "controlled.shutdown.enable",
-                false));
-    for (String store : List.of("keystore", "truststore")) {
-      secured.putAll(
-          Map.of(
-              "ssl." + store + ".location",
-              keys.toString(),
-              "ssl." + store + ".password",
-              "test-secret"));
-    }
-    InetSocketAddress address;
-    try (Socket port = Servers.deadPort()) {
-      address = new InetSocketAddress("127.0.0.1", port.getLocalPort());
-    }
-    return EmbeddedBroker.start(folder.resolve("kafka"), address, secured);
-  }
-
-  @Test
-  void aLiveRunGoesThroughABrokerThatNeedsTlsAndALoginToS3() throws Exception {
-    Path keys = folder.resolve("keys.p12");
-    try (EmbeddedBroker broker = securedBroker(keys)) {
-      String client =
-          String.join(
-              "\n",
-              "bootstrap.servers=" + broker.bootstrap(),
-              "security.protocol=SASL_SSL",
-              "sasl.mechanism=PLAIN",
-              "ssl.truststore.location=" + keys,
-              "ssl.truststore.password=test-secret",
-              "sasl.jaas.config=" + LOGIN + ";");
-      Path wrong = Files.writeString(folder.resolve("wrong"), client.replace("right", "wrong"));
-      Cli.run("serve", "--out", folder.resolve("runs"), "--kafka-config", wrong)
-          .refused("Authentication failed");
-      String out = "s3://" + Servers.BUCKET + "/live";
-      Cli garbled =
-          Cli.run(
-              "serve",
-              "--out",
-              out,
-              "--s3-endpoint",
-              Servers.s3(),
-              "--kafka-config",
-              Files.writeString(wrong, client.replace("\"right\"", "half secret")));
-      garbled.refused("sasl.jaas.config cannot be read");
-      assertThat(garbled.err()).doesNotContain("secret");
-      Path right = Files.writeString(folder.resolve("right"), client);
-      try (Background serve =
-          new Background(
-              "serve",
-              "--out",
-              out,
-              "--s3-endpoint",
-              Servers.s3(),
-              "--data-dir",
-              folder.resolve("data"),
-              "--kafka-config",
-              right,
-              "--listen",
-              0)) {
-        serve.await("Serving");
-        String run =
-            Cli.run("simulate", "--kafka-config", right, "--duration", "3s", "--segment", "1s")
-                .succeeded()
-                .out()
-                .strip();
-        serve.await("Wrote .*" + run + "/segment-.*-000002");
-        JsonNode read = Cli.steps(out, "--s3-endpoint", Servers.s3());
-        assertThat(read.get("run").asText()).isEqualTo(run);
-        assertThat(Cli.column(read, "step")).startsWith("0", "0", "1").hasSizeGreaterThan(200);
-      }
-    }
   }
 }

@@ -6,12 +6,15 @@ import dev.stepline.cli.Main;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Map;
-import java.util.stream.Stream;
 
 /** A process that a test started, with its output in a file. Closing it kills it. */
 public final class Child implements AutoCloseable {
+  public static final Path JAVA = Path.of(System.getProperty("java.home"), "bin", "java");
+
   private final Process process;
   private final Path log;
 
@@ -31,14 +34,27 @@ public final class Child implements AutoCloseable {
 
   public static Child stepline(Path folder, Map<String, ?> variables, Object... arguments)
       throws IOException {
-    Stream<Object> java =
-        Stream.of(
-            Path.of(System.getProperty("java.home"), "bin", "java"),
-            "-XX:TieredStopAtLevel=1",
-            "-cp",
-            System.getProperty("java.class.path"),
-            Main.class.getName());
-    return new Child(folder, variables, Stream.concat(java, Arrays.stream(arguments)).toArray());
+    return java(
+        folder,
+        variables,
+        List.of("-cp", System.getProperty("java.class.path")),
+        Main.class,
+        arguments);
+  }
+
+  /** The flags must give the class path. */
+  public static Child java(
+      Path folder, Map<String, ?> variables, List<String> flags, Class<?> main, Object... arguments)
+      throws IOException {
+    List<Object> command = new ArrayList<>(List.of(JAVA, "-XX:TieredStopAtLevel=1"));
+    command.addAll(flags);
+    command.add(main.getName());
+    command.addAll(Arrays.asList(arguments));
+    return new Child(folder, variables, command.toArray());
+  }
+
+  public boolean isAlive() {
+    return process.isAlive();
   }
 
   public String said() throws IOException {

@@ -159,6 +159,7 @@ class ServiceTest {
                         new WebOptions(new InetSocketAddress("127.0.0.1", 0)),
                         null,
                         ServeOptions.DEFAULT_GIVE_UP_AFTER,
+                        ServeOptions.DEFAULT_FORGET_AFTER,
                         AlertOptions.NONE,
                         RuleSettings.DEFAULTS,
                         ServeOptions.Role.ALL,

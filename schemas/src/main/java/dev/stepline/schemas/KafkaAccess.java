@@ -75,9 +75,11 @@ public record KafkaAccess(String bootstrap, Map<String, String> settings) {
 
   /** Why a client could not be made. Kafka's own message can quote part of a password. */
   public BadInputException refusal(RuntimeException cause) {
-    boolean inLogin =
-        Stream.<Throwable>iterate(cause, Objects::nonNull, Throwable::getCause)
-            .flatMap(each -> Arrays.stream(each.getStackTrace()))
+    List<Throwable> causes = Stream.<Throwable>iterate(cause, Objects::nonNull, Throwable::getCause).toList();
+ if (causes.stream().anyMatch(UnrecoverableKeyException.class::isInstance)) {
+   return new BadInputException(this + ": a wrong ssl.truststore.password, ssl.keystore.password or ssl.key.password");
+ }
+ boolean inLogin = causes.stream().flatMap(each -> Arrays.stream(each.getStackTrace()))
             .anyMatch(call -> call.getClassName().endsWith(".JaasConfig"));
     return inLogin
         ? new BadInputException(

@@ -40,6 +40,7 @@ final class S3Storage implements Storage {
   private static final int MOST_PARTS = 10_000;
   private static final int ATTEMPTS = 5;
   private static final int NOT_FOUND = 404;
+  private static final int FIRST_SERVER_ERROR = 500;
 
   /** The first request gets little time, so that a wrong address is reported within seconds. */
   private static final Duration FIRST_CONTACT = Duration.ofSeconds(8);
@@ -322,7 +323,13 @@ final class S3Storage implements Storage {
     } else {
       cause = "the S3 request failed: " + BadInputException.describe(e);
     }
-    return new BadInputException(location() + ": " + cause, e);
+    boolean passing =
+        e instanceof ApiCallTimeoutException
+            || (e instanceof S3Exception answer
+                && (answer.isThrottlingException() || answer.statusCode() >= FIRST_SERVER_ERROR));
+    return passing
+        ? new StorageBusyException(location() + ": " + cause, e)
+        : new BadInputException(location() + ": " + cause, e);
   }
 
   @Override

@@ -6,7 +6,6 @@ import dev.stepline.schemas.EventSerde;
 import dev.stepline.schemas.KafkaAccess;
 import dev.stepline.schemas.Threads;
 import dev.stepline.schemas.Topics;
-import dev.stepline.schemas.UnixClock;
 import dev.stepline.schemas.avro.CaptureRequest;
 import java.time.Duration;
 import java.util.HashMap;
@@ -24,7 +23,7 @@ import org.apache.kafka.common.serialization.StringDeserializer;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Hands on the capture requests of {@code stepline.control} that have not expired. */
+/** Hands on the capture requests of {@code stepline.control}. */
 public final class ControlListener implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(ControlListener.class);
   private static final EventSerde<CaptureRequest> SERDE =
@@ -35,7 +34,7 @@ public final class ControlListener implements AutoCloseable {
   private final Thread thread;
 
   /** It takes what is published from now on, even if Kafka answers only later. */
-  public ControlListener(KafkaAccess kafka, Consumer<CaptureRequest> taker) {
+  ControlListener(KafkaAccess kafka, Consumer<CaptureRequest> taker) {
     long sinceMs = System.currentTimeMillis();
     thread = new Thread(() -> listen(kafka, sinceMs, taker), "stepline-control");
     thread.setDaemon(true);
@@ -94,7 +93,7 @@ public final class ControlListener implements AutoCloseable {
   private static void hand(ConsumerRecord<String, byte[]> record, Consumer<CaptureRequest> taker) {
     try {
       CaptureRequest request = SERDE.deserialize(record.topic(), record.headers(), record.value());
-      if (Topics.isOwnedBy(record.headers(), null) && request.getExpiresNs() > UnixClock.nowNs()) {
+      if (Topics.isOwnedBy(record.headers(), null)) {
         taker.accept(request);
       }
     } catch (BadInputException e) {

@@ -12,6 +12,7 @@ import dev.stepline.schemas.KafkaAccess;
 import dev.stepline.schemas.Text;
 import dev.stepline.schemas.Threads;
 import dev.stepline.schemas.Topics;
+import dev.stepline.schemas.UnixClock;
 import dev.stepline.schemas.avro.CaptureRequest;
 import dev.stepline.schemas.avro.RunRecord;
 import dev.stepline.schemas.avro.StreamState;
@@ -57,6 +58,7 @@ public final class KafkaOutlet implements EventOutlet {
   private final Path folder;
   private final DiskQueue queue;
   private final Consumer<String> messages;
+  private final BrokerClock clock;
   private final Semaphore wake = new Semaphore(0);
   private final Thread sender = new Thread(this::sendAll, "stepline-kafka");
   private final AtomicBoolean deliveredSinceFlush = new AtomicBoolean();
@@ -70,6 +72,7 @@ public final class KafkaOutlet implements EventOutlet {
     this.kafka = kafka;
     this.folder = folder;
     this.messages = messages;
+    this.clock = new BrokerClock(messages);
     try {
       producer();
     } catch (BadInputException e) {
@@ -116,7 +119,9 @@ public final class KafkaOutlet implements EventOutlet {
             || (!(event instanceof CaptureRequest)
                 && Batches.headerOf(event).getState() != StreamState.OPEN);
     byte[] address = (Topics.of(event) + "\n" + Batches.runIdOf(event) + "\n").getBytes(UTF_8);
-    byte[] value = EventCodec.of(event.getClass()).encode(event);
+    byte[] value =
+        EventCodec.of(event.getClass())
+            .encode(event instanceof CaptureRequest plan ? clock.toSend(plan) : event);
     try {
       if (!queue.add(
           ByteBuffer.allocate(address.length + value.length).put(address).put(value).array(),
@@ -126,6 +131,18 @@ public final class KafkaOutlet implements EventOutlet {
     } catch (IOException e) {
       dropped(BadInputException.describe(e));
     }
+  }
+
+  /** Listens for capture requests, allowing for what this outlet learns of the host's clock. */
+  public ControlListener listen(Consumer<CaptureRequest> taker) {
+    return new ControlListener(
+        kafka,
+        request -> {
+          CaptureRequest here = clock.asReceived(request);
+          if (here.getExpiresNs() > UnixClock.nowNs()) {
+            taker.accept(here);
+          }
+        });
   }
 
   private void dropped(String why) {
@@ -175,6 +192,8 @@ public final class KafkaOutlet implements EventOutlet {
     try {
       DiskQueue.Portion portion = queue.peek();
       List<Future<RecordMetadata>> sent = new ArrayList<>();
+      long sentMs = System.currentTimeMillis();
+      RecordMetadata written = null;
       for (byte[] record : portion.records()) {
         sent.add(producer().send(parse(record)));
         if (sent.get(sent.size() - 1).isDone()) {
@@ -182,7 +201,10 @@ public final class KafkaOutlet implements EventOutlet {
         }
       }
       for (Future<RecordMetadata> answer : sent) {
-        await(answer);
+        written = await(answer);
+      }
+      if (written != null && written.hasTimestamp()) {
+        clock.observe(sentMs, System.currentTimeMillis(), written.timestamp());
       }
       queue.remove(portion);
       if (!sent.isEmpty()) {
@@ -213,12 +235,12 @@ public final class KafkaOutlet implements EventOutlet {
     }
   }
 
-  private void await(Future<RecordMetadata> answer)
+  /** Null for a record that Kafka will never take. */
+  private @Nullable RecordMetadata await(Future<RecordMetadata> answer)
       throws InterruptedException, ExecutionException {
     while (true) {
       try {
-        answer.get(AWAY_AFTER.toMillis(), TimeUnit.MILLISECONDS);
-        return;
+        return answer.get(AWAY_AFTER.toMillis(), TimeUnit.MILLISECONDS);
       } catch (java.util.concurrent.TimeoutException e) {
         report("no broker answers");
       } catch (ExecutionException e) {
@@ -227,7 +249,7 @@ public final class KafkaOutlet implements EventOutlet {
         }
         messages.accept(
             "Warning: dropped a batch that is over the size limit of " + kafka + "; it needs 1 MB");
-        return;
+        return null;
       }
     }
   }
