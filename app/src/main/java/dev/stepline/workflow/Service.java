@@ -64,12 +64,7 @@ final class Service {
               + " needs --bootstrap: the Kafka that it shares with the other role");
     }
     Storage root = cleanup.open(() -> Storage.at(options.out(), s3));
-    try {
-      root.requireWritable();
-    } catch (StorageBusyException e) {
-      // Findings and alerts do not need it, and segments wait in Kafka.
-      messages.accept("Warning: " + e.getMessage() + "; starting all the same");
-    }
+    check(root);
     Cluster users = given == null ? null : Cluster.open(given, cleanup);
     DataFolder data =
         cleanup.open(
@@ -123,6 +118,15 @@ final class Service {
       }
     } catch (InterruptedException askedToStop) {
       // Not set again, or the parts could not leave their groups as the caller closes them.
+    }
+  }
+
+  private void check(Storage root) {
+    try {
+      root.requireWritable();
+    } catch (StorageBusyException e) {
+      // Findings and alerts do not need it, and segments wait in Kafka.
+      messages.accept("Warning: " + e.getMessage() + "; starting all the same");
     }
   }
 

@@ -45,8 +45,9 @@ class ClockTest {
               @Override
               public void capture(CaptureRequest request) {
                 // The simulated agent of rank 0 knows only the true time.
-request.setExpiresNs(request.getExpiresNs() - (host.ranks().test(0) ? host.aheadNs() : 0));
-requests.add(request);
+                request.setExpiresNs(
+                    request.getExpiresNs() - (host.ranks().test(0) ? host.aheadNs() : 0));
+                requests.add(request);
               }
             });
     VirtualDeployment engine =

@@ -7,6 +7,7 @@ import dev.stepline.analysis.state.RunMemory;
 import dev.stepline.connectors.folder.SegmentWriter;
 import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.connectors.storage.Storage;
+import dev.stepline.schemas.AvroTrust;
 import dev.stepline.schemas.Progress;
 import dev.stepline.schemas.Topics;
 import dev.stepline.schemas.avro.Finding;
@@ -27,6 +28,7 @@ import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -36,8 +38,10 @@ import org.junit.jupiter.params.provider.ValueSource;
 class OracleTest {
   @TempDir Path folder;
 
- @BeforeAll static void trustTheSchemas() { AvroTrust.ensure(); }
-
+  @BeforeAll
+  static void trustTheSchemas() {
+    AvroTrust.ensure();
+  }
 
   /** Stores what the analysis gives for the same input, with its timeline records edited. */
   private List<String> differencesAfter(UnaryOperator<TimelineRecord> edit) throws IOException {

@@ -224,8 +224,14 @@ class SecuredKafkaTest {
   }
 
   @ParameterizedTest
-  @CsvSource(delimiter = '|', value = {"\"right-secret\" | half secret | sasl.jaas.config cannot be read", "store-secret | wrong-secret | a wrong ssl.truststore.password"})
-  void settingsThatCannotBeUsedAreNotQuoted(String part, String replacement, String words) throws IOException {
+  @CsvSource(
+      delimiter = '|',
+      value = {
+        "\"right-secret\" | half secret | sasl.jaas.config cannot be read",
+        "store-secret | wrong-secret | a wrong ssl.truststore.password"
+      })
+  void settingsThatCannotBeUsedAreNotQuoted(String part, String replacement, String words)
+      throws IOException {
     Cli refusal = Cli.run(with(settings(client.replace(part, replacement)), "publish", trace));
     refusal.refused(words);
     assertThat(refusal.err()).doesNotContain("secret");

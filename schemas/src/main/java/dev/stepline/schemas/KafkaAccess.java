@@ -1,8 +1,10 @@
 package dev.stepline.schemas;
 
 import java.nio.file.Path;
+import java.security.UnrecoverableKeyException;
 import java.util.Arrays;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
@@ -75,11 +77,15 @@ public record KafkaAccess(String bootstrap, Map<String, String> settings) {
 
   /** Why a client could not be made. Kafka's own message can quote part of a password. */
   public BadInputException refusal(RuntimeException cause) {
-    List<Throwable> causes = Stream.<Throwable>iterate(cause, Objects::nonNull, Throwable::getCause).toList();
- if (causes.stream().anyMatch(UnrecoverableKeyException.class::isInstance)) {
-   return new BadInputException(this + ": a wrong ssl.truststore.password, ssl.keystore.password or ssl.key.password");
- }
- boolean inLogin = causes.stream().flatMap(each -> Arrays.stream(each.getStackTrace()))
+    List<Throwable> causes =
+        Stream.<Throwable>iterate(cause, Objects::nonNull, Throwable::getCause).toList();
+    if (causes.stream().anyMatch(UnrecoverableKeyException.class::isInstance)) {
+      return new BadInputException(
+          this + ": a wrong ssl.truststore.password, ssl.keystore.password or ssl.key.password");
+    }
+    boolean inLogin =
+        causes.stream()
+            .flatMap(each -> Arrays.stream(each.getStackTrace()))
             .anyMatch(call -> call.getClassName().endsWith(".JaasConfig"));
     return inLogin
         ? new BadInputException(
