@@ -11,7 +11,9 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.HexFormat;
 import java.util.List;
+import java.util.Random;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -225,6 +227,19 @@ class TorchTraceTest {
           .refused("cut: ", "cut off");
     }
     byte[] gzip = TraceFile.gzip(text);
+    Cli.run("steps", Files.write(folder.resolve("cut"), Arrays.copyOf(gzip, gzip.length - 4)))
+        .refused("cut off");
+  }
+
+  @Test
+  void aLargeGzipThatLacksItsChecksumIsRefused() throws IOException {
+    byte[] noise = new byte[1_000_000];
+    new Random(1).nextBytes(noise);
+    TraceFile trace = TraceFile.ofSteps(1, 0).range(HexFormat.of().formatHex(noise), 1, 1);
+    byte[] gzip = TraceFile.gzip(trace.text());
+
+    assertThat(Cli.column(Cli.steps(Files.write(folder.resolve("whole"), gzip)), "kernels"))
+        .containsExactly("1");
     Cli.run("steps", Files.write(folder.resolve("cut"), Arrays.copyOf(gzip, gzip.length - 4)))
         .refused("cut off");
   }

@@ -1,6 +1,7 @@
 package dev.stepline.producers.files;
 
 import dev.stepline.producers.input.ImportOptions;
+import dev.stepline.producers.input.Limits;
 import dev.stepline.producers.input.WrongKindException;
 import dev.stepline.producers.nsys.NsysReportReader;
 import dev.stepline.producers.spool.Spool;
@@ -57,8 +58,7 @@ final class InputFiles {
 
   private void read(Path path) {
     if (files.size() == MOST_FILES) {
-      throw new BadInputException(
-          path + ": a run may have up to " + Text.count(MOST_FILES, "file"));
+      throw BadInputException.of(path, Limits.exceeded("with it the run has", MOST_FILES, "files"));
     }
     files.add(ReadFile.read(path, options, spool, progress));
   }

@@ -1,10 +1,10 @@
 package dev.stepline.producers.files;
 
+import dev.stepline.producers.input.Limits;
 import dev.stepline.producers.input.Worker;
 import dev.stepline.producers.spool.Sequence;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Batches;
-import dev.stepline.schemas.Text;
 import dev.stepline.schemas.avro.WorkColumns;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -67,7 +67,9 @@ final class RankAssigner {
           }
         });
     if (assigner.partsByRank.size() > Batches.MOST_RANKS) {
-      throw new BadInputException("the files hold over " + Text.count(Batches.MOST_RANKS, "rank"));
+      throw BadInputException.of(
+          files.get(files.size() - 1).path(),
+          Limits.exceeded("with it the files hold", Batches.MOST_RANKS, "ranks"));
     }
     assigner
         .partsByRank

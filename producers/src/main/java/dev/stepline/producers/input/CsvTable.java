@@ -56,8 +56,8 @@ public final class CsvTable {
 
   /** Reads the first row too. A fault in a row is reported with its line. */
   public void forEachRow(InputFile file, RowReader reader) throws IOException {
-    Ending ending = new Ending();
-    ObservableInputStream bytes = new ObservableInputStream(file.open(), ending);
+    RowBytes rowBytes = new RowBytes();
+    ObservableInputStream bytes = new ObservableInputStream(file.open(), rowBytes);
     try (BufferedReader text = new BufferedReader(new InputStreamReader(bytes, UTF_8))) {
       for (int line = 0; line < firstLine; line++) {
         text.readLine();
@@ -66,6 +66,10 @@ public final class CsvTable {
       List<String> held = List.of();
       long heldLine = 0;
       for (CSVRecord row : parser) {
+        rowBytes.startRow(firstLine + parser.getCurrentLineNumber() + 1);
+        if (row.getRecordNumber() > Limits.EVENTS) {
+          throw Limits.exceeded("it has", Limits.EVENTS, "rows");
+        }
         List<String> cells = Arrays.asList(row.values());
         if (!cells.stream().allMatch(String::isEmpty)) {
           hand(reader, held, heldLine, false);
@@ -73,16 +77,28 @@ public final class CsvTable {
           heldLine = firstLine + parser.getCurrentLineNumber();
         }
       }
-      hand(reader, held, heldLine, !ending.isLineBreak);
+      hand(reader, held, heldLine, !rowBytes.endsInLineBreak);
     }
   }
 
-  private static final class Ending extends ObservableInputStream.Observer {
-    private boolean isLineBreak;
+  /** Watches the bytes on their way to the parser, which would hold a row of any length. */
+  private static final class RowBytes extends ObservableInputStream.Observer {
+    private long line = 1;
+    private int bytesInRow;
+    private boolean endsInLineBreak;
+
+    void startRow(long atLine) {
+      line = atLine;
+      bytesInRow = 0;
+    }
 
     @Override
     public void data(byte[] bytes, int offset, int length) {
-      isLineBreak = bytes[offset + length - 1] == '\n' || bytes[offset + length - 1] == '\r';
+      endsInLineBreak = bytes[offset + length - 1] == '\n' || bytes[offset + length - 1] == '\r';
+      bytesInRow += length;
+      if (bytesInRow > Limits.ROW_BYTES) {
+        throw Limits.exceededBytes("the row at line " + line + " takes", Limits.ROW_BYTES);
+      }
     }
   }
 

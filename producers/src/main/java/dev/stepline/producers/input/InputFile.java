@@ -2,50 +2,68 @@ package dev.stepline.producers.input;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.stepline.producers.spool.TemporarySpace;
+import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Progress;
 import dev.stepline.schemas.Text;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.InputStreamReader;
 import java.io.OutputStream;
+import java.io.PushbackInputStream;
 import java.nio.charset.Charset;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
-import java.util.zip.GZIPInputStream;
 import org.apache.commons.io.ByteOrderMark;
 import org.apache.commons.io.input.BOMInputStream;
 import org.apache.commons.io.input.ProxyInputStream;
+import org.apache.commons.io.input.ReadAheadInputStream;
 import org.apache.commons.io.input.ReaderInputStream;
 
-/** A user's file, with gzip, byte order marks and UTF-16 taken off. */
+/**
+ * A user's file, with gzip, byte order marks and UTF-16 taken off. It is read once from start to
+ * end, so a pipe needs no copy.
+ */
 public final class InputFile implements AutoCloseable {
   private static final int HEAD_BYTES = 64 * 1024;
-  private static final int BUFFER_BYTES = 64 * 1024;
+  private static final int READ_AHEAD_BYTES = 512 * 1024;
+  private static final byte[] GZIP = {0x1f, (byte) 0x8b};
 
   private final Path path;
   private final Progress progress;
   private final List<Path> temporaries = new ArrayList<>();
   private final List<Progress.Task> tasks = new ArrayList<>();
-
-  /** The path itself, or a copy when it is a pipe, which can be read only once. */
-  private final Path source;
-
+  private final long sizeBytes;
+  private final CountedInput stored;
   private final boolean gzip;
+  private InputStream content;
   private final String head;
+  private boolean opened;
 
   public InputFile(Path path, Progress progress) throws IOException {
     this.path = path;
     this.progress = progress;
-    try (InputStream in = Files.newInputStream(path)) {
-      source = Files.isRegularFile(path) ? path : temporaryCopy(in);
+    sizeBytes = Files.isRegularFile(path) ? Files.size(path) : 0;
+    if (sizeBytes > Limits.FILE_BYTES) {
+      throw Limits.exceededBytes("it is", Limits.FILE_BYTES);
     }
-    try (InputStream in = Files.newInputStream(source)) {
-      gzip = in.read() == 0x1f && in.read() == 0x8b;
-    }
-    try (InputStream in = asUtf8(Files.newInputStream(source))) {
-      head = new String(in.readNBytes(HEAD_BYTES), UTF_8);
+    var raw = new PushbackInputStream(Files.newInputStream(path), GZIP.length);
+    try {
+      gzip = startsWith(raw, GZIP);
+      stored = new CountedInput(raw);
+      var plain = new PushbackInputStream(gzip ? new BoundedGzip(stored) : stored, GZIP.length);
+      if (startsWith(plain, GZIP)) {
+        throw new BadInputException("it is gzip inside gzip, and the limit is one layer");
+      }
+      var text = new PushbackInputStream(asUtf8(plain), HEAD_BYTES);
+      head = new String(peek(text, HEAD_BYTES), UTF_8);
+      content = text;
+    } catch (IOException | BadInputException e) {
+      raw.close();
+      throw e;
     }
   }
 
@@ -62,19 +80,39 @@ public final class InputFile implements AutoCloseable {
     return head;
   }
 
-  /** The content as UTF-8. Reading it moves a progress bar. */
-  public InputStream open() throws IOException {
-    Progress.Task task = startTask(Files.size(source));
-    return asUtf8(
-        new ProxyInputStream(Files.newInputStream(source)) {
-          private long bytesRead;
+  /** The content as UTF-8; only once. Reading it moves a progress bar. */
+  public InputStream open() {
+    if (opened) {
+      throw new IllegalStateException(path + " has been read already");
+    }
+    opened = true;
+    stored.reportTo(startTask(sizeBytes));
+    return content;
+  }
 
-          @Override
-          protected void afterRead(int bytes) {
-            bytesRead += Math.max(0, bytes);
-            task.reach(bytesRead);
-          }
-        });
+  /**
+   * The same, read and decompressed on another core. A fault may then come before the bytes that
+   * precede it, so this is for readers that take all or nothing.
+   */
+  public InputStream openReadingAhead() throws IOException {
+    InputStream in = open();
+    // Not for a pipe, where closing would wait for the writer.
+    if (sizeBytes > READ_AHEAD_BYTES) {
+      InputStream strict =
+          new ProxyInputStream(in) {
+            /** The reader would take an EOFException for a proper end. */
+            @Override
+            protected void handleIOException(IOException e) throws IOException {
+              throw new IOException(e);
+            }
+          };
+      content =
+          ReadAheadInputStream.builder()
+              .setInputStream(strict)
+              .setBufferSize(READ_AHEAD_BYTES)
+              .get();
+    }
+    return content;
   }
 
   /** A progress bar that ends when this file is closed. */
@@ -84,14 +122,22 @@ public final class InputFile implements AutoCloseable {
     return task;
   }
 
-  /** The content as an uncompressed file, for readers that seek. */
+  /** In place of {@link #open}, for readers that seek: the content as an uncompressed file. */
   public Path plainPath() throws IOException {
-    if (!gzip) {
-      return source;
+    if (!gzip && Files.isRegularFile(path)) {
+      return path;
     }
-    try (InputStream in = open()) {
-      return temporaryCopy(in);
+    Path copy = temporaryFile(".input");
+    TemporarySpace space = new TemporarySpace();
+    try (InputStream in = open();
+        OutputStream out = Files.newOutputStream(copy)) {
+      byte[] chunk = new byte[HEAD_BYTES];
+      for (int count = in.read(chunk); count >= 0; count = in.read(chunk)) {
+        space.take(count);
+        out.write(chunk, 0, count);
+      }
     }
+    return copy;
   }
 
   /** An empty file that is deleted when this one is closed. */
@@ -102,37 +148,34 @@ public final class InputFile implements AutoCloseable {
     return file;
   }
 
-  private Path temporaryCopy(InputStream content) throws IOException {
-    Path copy = temporaryFile(".input");
-    try (OutputStream out = Files.newOutputStream(copy)) {
-      content.transferTo(out);
-    }
-    return copy;
+  private static boolean startsWith(PushbackInputStream in, byte[] magic) throws IOException {
+    return Arrays.equals(peek(in, magic.length), magic);
   }
 
-  private InputStream asUtf8(InputStream raw) throws IOException {
-    try {
-      BOMInputStream text =
-          BOMInputStream.builder()
-              .setInputStream(gzip ? new GZIPInputStream(raw, BUFFER_BYTES) : raw)
-              .setByteOrderMarks(
-                  ByteOrderMark.UTF_8, ByteOrderMark.UTF_16LE, ByteOrderMark.UTF_16BE)
-              .get();
-      if (!text.hasBOM() || text.hasBOM(ByteOrderMark.UTF_8)) {
-        return text;
-      }
-      return ReaderInputStream.builder()
-          .setReader(new InputStreamReader(text, Charset.forName(text.getBOMCharsetName())))
-          .setCharset(UTF_8)
-          .get();
-    } catch (IOException e) {
-      raw.close();
-      throw e;
+  private static byte[] peek(PushbackInputStream in, int count) throws IOException {
+    byte[] bytes = in.readNBytes(count);
+    in.unread(bytes);
+    return bytes;
+  }
+
+  private static InputStream asUtf8(InputStream plain) throws IOException {
+    BOMInputStream text =
+        BOMInputStream.builder()
+            .setInputStream(plain)
+            .setByteOrderMarks(ByteOrderMark.UTF_8, ByteOrderMark.UTF_16LE, ByteOrderMark.UTF_16BE)
+            .get();
+    if (!text.hasBOM() || text.hasBOM(ByteOrderMark.UTF_8)) {
+      return text;
     }
+    return ReaderInputStream.builder()
+        .setReader(new InputStreamReader(text, Charset.forName(text.getBOMCharsetName())))
+        .setCharset(UTF_8)
+        .get();
   }
 
   @Override
   public void close() throws IOException {
+    content.close();
     tasks.forEach(Progress.Task::close);
     for (Path file : temporaries) {
       Files.deleteIfExists(file);

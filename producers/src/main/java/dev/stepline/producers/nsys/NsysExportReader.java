@@ -5,9 +5,6 @@ import dev.stepline.producers.input.FormatReader;
 import dev.stepline.producers.input.InputFile;
 import dev.stepline.producers.input.WrongKindException;
 import dev.stepline.schemas.BadInputException;
-import dev.stepline.schemas.Batches;
-import dev.stepline.schemas.GpuOp;
-import dev.stepline.schemas.Progress;
 import dev.stepline.schemas.Text;
 import java.io.IOException;
 import java.io.InputStream;
@@ -16,9 +13,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.sql.SQLException;
 import java.util.List;
-import java.util.Map;
-import java.util.TreeMap;
-import java.util.concurrent.atomic.AtomicLong;
 import org.apache.commons.io.IOUtils;
 
 /**
@@ -50,69 +44,20 @@ public final class NsysExportReader implements FormatReader {
     requireWhole(export);
     try (NsysDatabase database = new NsysDatabase(export)) {
       database.loadTables();
-      if (!database.has("StringIds")) {
+      if (!database.has(NsysDatabase.STRINGS)) {
         throw new WrongKindException("an SQLite file, but not an Nsight Systems export");
       }
       long[] sessionStartNs = {0};
       database.select(
           "TARGET_INFO_SESSION_START_TIME",
           List.of("utcEpochNs"),
-          "1",
           row -> sessionStartNs[0] = row.getLong(1));
-      AtomicLong rows = new AtomicLong();
-      List<Long> processes = processes(database, rows);
-      Progress.Task task = file.startTask(rows.getAndSet(0));
-      for (long process : processes) {
-        new NsysProcess(database, into, process)
-            .read(sessionStartNs[0], () -> task.reach(rows.incrementAndGet()));
+      for (NsysProcess process : new NsysEvents(database, into).read(file)) {
+        process.finish(database, sessionStartNs[0]);
       }
     } catch (SQLException e) {
-      throw BadInputException.of("the export is damaged", e);
+      throw NsysDatabase.refusal(e);
     }
-  }
-
-  /** Those with GPU work; failing that, those with NVTX ranges. */
-  private static List<Long> processes(NsysDatabase database, AtomicLong workRows)
-      throws SQLException {
-    Map<Long, Long> firstDevices = new TreeMap<>();
-    for (var kind : NsysProcess.WORK_TABLES.entrySet()) {
-      String table = kind.getValue();
-      boolean computes = kind.getKey() == GpuOp.Kind.KERNEL || kind.getKey() == GpuOp.Kind.GRAPH;
-      if (database.has(table)) {
-        database.query(
-            "SELECT ifnull("
-                + database.column(table, "globalPid")
-                + ", 0) >> "
-                + NsysProcess.THREAD_BITS
-                + " AS process, min("
-                + database.column(table, "deviceId")
-                + "), count(*) FROM "
-                + table
-                + " GROUP BY process",
-            row -> {
-              // A helper that only copies must not take a worker's rank.
-              firstDevices.merge(
-                  row.getLong(1), row.getLong(2) + (computes ? 0 : Integer.MAX_VALUE), Math::min);
-              workRows.addAndGet(row.getLong(3));
-            });
-      }
-    }
-    if (firstDevices.isEmpty()) {
-      database.select(
-          NsysProcess.NVTX,
-          List.of("globalTid"),
-          "1",
-          row -> firstDevices.put(row.getLong(1) >> NsysProcess.THREAD_BITS, 0L));
-    }
-    if (firstDevices.size() > Batches.MOST_RANKS) {
-      throw new BadInputException("it has over " + Text.number(Batches.MOST_RANKS) + " processes");
-    }
-    return firstDevices.isEmpty()
-        ? List.of(0L)
-        : firstDevices.entrySet().stream()
-            .sorted(Map.Entry.comparingByValue())
-            .map(Map.Entry::getKey)
-            .toList();
   }
 
   /** SQLite would read a cut file for as long as it met no missing page. */

@@ -41,7 +41,7 @@ enum SmiColumn {
       Pattern.compile("[1-9]\\d{0,2}[.,' \u00a0\u202f]\\d{3}(?!\\d)");
 
   private static final Pattern MASK = Pattern.compile("0[xX](\\p{XDigit}{1,16})");
-  private static final Pattern UNIT = Pattern.compile("\\h*\\[.*\\]\\h*$");
+  private static final Pattern UNIT = Pattern.compile("(?<!\\h)\\h*+\\[[^\\[\\]]*+\\]\\h*+$");
 
   private final String field;
   private final int scale;

@@ -6,13 +6,17 @@ import dev.stepline.producers.input.CsvTable;
 import dev.stepline.producers.input.FileContents;
 import dev.stepline.producers.input.FormatReader;
 import dev.stepline.producers.input.InputFile;
+import dev.stepline.producers.input.Limits;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Counter;
 import dev.stepline.schemas.avro.GpuSample;
 import java.io.IOException;
+import java.util.Arrays;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -74,6 +78,7 @@ public final class SmiLogReader implements FormatReader {
     Map<SmiColumn, Integer> positions = SmiColumn.positionsIn(header);
     AtomicBoolean endsInUnit = new AtomicBoolean();
     Map<Long, GpuSample> latestByIndex = new HashMap<>();
+    Set<List<@Nullable Object>> gpus = new HashSet<>();
     table.forEachRow(
         file,
         (cells, line, mayBeCut) -> {
@@ -97,12 +102,16 @@ public final class SmiLogReader implements FormatReader {
             positions.forEach(
                 (column, at) -> column.read(cells.get(at), sample, into.options().smiZone()));
             keepIdentity(sample, latestByIndex);
+            gpus.add(Arrays.asList(sample.getIndex(), sample.getUuid(), sample.getName()));
             into.samples().add(sample);
           } catch (BadInputException e) {
             if (!mayBeCut || into.samples().size() == 0) {
               throw e;
             }
             into.count(Counter.MALFORMED_SAMPLE_ROWS, 1);
+          }
+          if (gpus.size() > Limits.GPUS) {
+            throw Limits.exceeded("it has", Limits.GPUS, "GPUs");
           }
         });
     if (into.samples().size() == 0) {

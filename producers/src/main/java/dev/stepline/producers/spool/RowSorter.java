@@ -4,31 +4,26 @@ import it.unimi.dsi.fastutil.ints.IntArrays;
 import it.unimi.dsi.fastutil.ints.IntHeapPriorityQueue;
 import it.unimi.dsi.fastutil.ints.IntIterator;
 import it.unimi.dsi.fastutil.ints.IntIterators;
-import it.unimi.dsi.fastutil.longs.LongArrayList;
-import java.nio.ByteBuffer;
-import java.nio.LongBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Iterator;
 import java.util.List;
-import java.util.function.IntConsumer;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Sorts rows of longs by their leading columns in bounded memory, spilling sorted runs to a {@link
- * Spool}. Equal rows keep their order.
+ * Spool}. Equal rows keep their order. Rows that come nearly in order, as a trace's do, cost least.
  */
 public final class RowSorter {
-  private static final int BUFFER_LONGS = 1 << 20;
-  private static final int PAGE_ROWS = 256;
+  private static final int BUFFER_LONGS = 1 << 17;
 
   private final Spool spool;
   private final int width;
   private final int keyColumns;
   private final int bufferLongs;
-  private final List<List<Spool.Page>> runs = new ArrayList<>();
-  private final LongArrayList buffer = new LongArrayList();
+  private final List<SortedRun> runs = new ArrayList<>();
+  private long[] buffer = new long[0];
+  private int filled;
   private long rows;
 
   /** Reads rows in order. */
@@ -49,11 +44,12 @@ public final class RowSorter {
   }
 
   public void add(long... row) {
-    buffer.addElements(buffer.size(), row, 0, width);
-    rows++;
-    if (buffer.size() + width > bufferLongs) {
-      spill();
+    if (filled + width > buffer.length) {
+      makeRoom();
     }
+    System.arraycopy(row, 0, buffer, filled, width);
+    filled += width;
+    rows++;
   }
 
   public long rows() {
@@ -63,94 +59,50 @@ public final class RowSorter {
   /** Add no more rows afterwards. */
   public Cursor sorted() {
     if (runs.isEmpty()) {
-      return sortedBuffer();
+      IntIterator order = IntIterators.wrap(sortedStarts());
+      return () -> order.hasNext() ? rowAt(order.nextInt()) : null;
     }
     spill();
-    buffer.trim();
-    return merged(runs.stream().map(this::reader).toList());
+    buffer = new long[0];
+    return runs.size() == 1
+        ? runs.get(0).reader()
+        : new Merge(runs.stream().map(SortedRun::reader).toList());
   }
 
-  private Cursor sortedBuffer() {
-    long[] values = buffer.elements();
-    int[] starts = new int[buffer.size() / width];
-    Arrays.setAll(starts, row -> row * width);
-    IntArrays.stableSort(starts, (a, b) -> compare(values, a, values, b));
-    IntIterator order = IntIterators.wrap(starts);
-    return () -> {
-      if (!order.hasNext()) {
-        return null;
-      }
-      int start = order.nextInt();
-      return Arrays.copyOfRange(values, start, start + width);
-    };
+  private long[] rowAt(int start) {
+    return Arrays.copyOfRange(buffer, start, start + width);
+  }
+
+  private void makeRoom() {
+    if (buffer.length < bufferLongs) {
+      buffer = Arrays.copyOf(buffer, Math.min(bufferLongs, 4 * (buffer.length + width)));
+    }
+    if (filled + width > buffer.length) {
+      spill();
+    }
+  }
+
+  /** Where each row of the buffer begins, in their order. */
+  private int[] sortedStarts() {
+    int[] starts = new int[filled / width];
+    boolean inOrder = true;
+    for (int row = 1; row < starts.length; row++) {
+      starts[row] = row * width;
+      inOrder = inOrder && compare(buffer, starts[row - 1], buffer, starts[row]) <= 0;
+    }
+    if (!inOrder) {
+      IntArrays.stableSort(starts, (a, b) -> compare(buffer, a, buffer, b));
+    }
+    return starts;
   }
 
   private void spill() {
-    List<Spool.Page> run = new ArrayList<>();
-    ByteBuffer page = ByteBuffer.allocate(PAGE_ROWS * width * Long.BYTES);
-    Cursor cursor = sortedBuffer();
-    for (long[] row = cursor.next(); row != null; row = cursor.next()) {
-      for (long value : row) {
-        page.putLong(value);
-      }
-      if (!page.hasRemaining()) {
-        run.add(spool.write(page.flip()));
-        page.clear();
-      }
+    int[] starts = sortedStarts();
+    if (runs.isEmpty() || compare(runs.get(runs.size() - 1).last(), 0, buffer, starts[0]) > 0) {
+      runs.add(new SortedRun(spool, width));
     }
-    if (page.position() > 0) {
-      run.add(spool.write(page.flip()));
-    }
-    runs.add(run);
-    buffer.clear();
-  }
-
-  private Cursor reader(List<Spool.Page> run) {
-    Iterator<Spool.Page> pages = run.iterator();
-    return new Cursor() {
-      private LongBuffer page = LongBuffer.allocate(0);
-
-      @Override
-      public long @Nullable [] next() {
-        if (!page.hasRemaining()) {
-          if (!pages.hasNext()) {
-            return null;
-          }
-          page = spool.read(pages.next()).asLongBuffer();
-        }
-        long[] row = new long[width];
-        page.get(row);
-        return row;
-      }
-    };
-  }
-
-  private Cursor merged(List<Cursor> readers) {
-    long[][] heads = new long[readers.size()][];
-    IntHeapPriorityQueue order =
-        new IntHeapPriorityQueue(
-            (int a, int b) -> {
-              int byKey = compare(heads[a], 0, heads[b], 0);
-              return byKey != 0 ? byKey : Integer.compare(a, b);
-            });
-    IntConsumer refill =
-        run -> {
-          long[] row = readers.get(run).next();
-          if (row != null) {
-            heads[run] = row;
-            order.enqueue(run);
-          }
-        };
-    IntStream.range(0, heads.length).forEach(refill);
-    return () -> {
-      if (order.isEmpty()) {
-        return null;
-      }
-      int run = order.dequeueInt();
-      long[] row = heads[run];
-      refill.accept(run);
-      return row;
-    };
+    runs.get(runs.size() - 1).append(buffer, starts);
+    filled = 0;
   }
 
   private int compare(long[] a, int aStart, long[] b, int bStart) {
@@ -160,5 +112,40 @@ public final class RowSorter {
       }
     }
     return 0;
+  }
+
+  /** Of equal rows, those of the earlier run come first. No run is empty. */
+  private final class Merge implements Cursor {
+    private final List<Cursor> readers;
+    private final long[][] heads;
+    private final IntHeapPriorityQueue order = new IntHeapPriorityQueue(this::compareRuns);
+
+    Merge(List<Cursor> readers) {
+      this.readers = readers;
+      heads = readers.stream().map(Cursor::next).toArray(long[][]::new);
+      IntStream.range(0, heads.length).forEach(order::enqueue);
+    }
+
+    @Override
+    public long @Nullable [] next() {
+      if (order.isEmpty()) {
+        return null;
+      }
+      int run = order.firstInt();
+      long[] row = heads[run];
+      long[] following = readers.get(run).next();
+      if (following == null) {
+        order.dequeueInt();
+      } else {
+        heads[run] = following;
+        order.changed();
+      }
+      return row;
+    }
+
+    private int compareRuns(int a, int b) {
+      int byKey = compare(heads[a], 0, heads[b], 0);
+      return byKey != 0 ? byKey : Integer.compare(a, b);
+    }
   }
 }

@@ -16,20 +16,20 @@ public final class Sequence<T extends SpecificRecord> implements Iterable<T> {
   private static final int PAGE_BYTES = 32 * 1024;
 
   private final Spool spool;
-  private final EventCodec<T> codec;
+  private final Class<T> type;
   private final List<Spool.Page> pages = new ArrayList<>();
   private final MessageDigest content = Digests.sha256();
   private final ByteArrayOutputStream unwritten = new ByteArrayOutputStream();
   private long size;
   private byte @Nullable [] digest;
 
-  Sequence(Spool spool, EventCodec<T> codec) {
+  Sequence(Spool spool, Class<T> type) {
     this.spool = spool;
-    this.codec = codec;
+    this.type = type;
   }
 
   public void add(T record) {
-    byte[] bytes = codec.encode(record);
+    byte[] bytes = EventCodec.of(type).encode(record);
     content.update(bytes);
     unwritten.writeBytes(ByteBuffer.allocate(Integer.BYTES).putInt(bytes.length).array());
     unwritten.writeBytes(bytes);
@@ -70,7 +70,7 @@ public final class Sequence<T extends SpecificRecord> implements Iterable<T> {
         }
         byte[] bytes = new byte[page.getInt()];
         page.get(bytes);
-        return codec.decode(bytes);
+        return EventCodec.of(type).decode(bytes);
       }
     };
   }

@@ -1,7 +1,6 @@
 package dev.stepline.producers.spool;
 
 import dev.stepline.schemas.BadInputException;
-import dev.stepline.schemas.EventCodec;
 import java.io.EOFException;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -17,6 +16,7 @@ import org.apache.commons.io.IOUtils;
  */
 public final class Spool implements AutoCloseable {
   private final FileChannel file;
+  private final TemporarySpace space = new TemporarySpace();
   private long sizeBytes;
 
   /** Where some bytes are. */
@@ -36,10 +36,11 @@ public final class Spool implements AutoCloseable {
   }
 
   public <T extends SpecificRecord> Sequence<T> sequence(Class<T> type) {
-    return new Sequence<>(this, EventCodec.of(type));
+    return new Sequence<>(this, type);
   }
 
   public Page write(ByteBuffer bytes) {
+    space.take(bytes.remaining());
     Page page = new Page(sizeBytes, bytes.remaining());
     try {
       while (bytes.hasRemaining()) {

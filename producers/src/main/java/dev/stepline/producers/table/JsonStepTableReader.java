@@ -4,11 +4,14 @@ import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.core.JsonToken;
+import com.fasterxml.jackson.core.StreamReadConstraints;
+import com.fasterxml.jackson.core.exc.StreamConstraintsException;
 import com.fasterxml.jackson.core.io.JsonEOFException;
 import com.fasterxml.jackson.core.json.JsonReadFeature;
 import dev.stepline.producers.input.FileContents;
 import dev.stepline.producers.input.FormatReader;
 import dev.stepline.producers.input.InputFile;
+import dev.stepline.producers.input.Limits;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Text;
 import java.io.IOException;
@@ -18,7 +21,14 @@ import java.util.List;
 /** Reads a step table in JSON Lines, or as one JSON array of the same objects. */
 public final class JsonStepTableReader implements FormatReader {
   private static final JsonFactory FACTORY =
-      JsonFactory.builder().enable(JsonReadFeature.ALLOW_NON_NUMERIC_NUMBERS).build();
+      JsonFactory.builder()
+          .enable(JsonReadFeature.ALLOW_NON_NUMERIC_NUMBERS)
+          .streamReadConstraints(
+              StreamReadConstraints.builder()
+                  .maxNestingDepth(Limits.NESTING)
+                  .maxStringLength(Limits.ROW_BYTES)
+                  .build())
+          .build();
 
   @Override
   public String format() {
@@ -60,6 +70,10 @@ public final class JsonStepTableReader implements FormatReader {
         }
       } catch (JsonEOFException e) {
         throw new BadInputException("line " + line + ": the table is cut off", e);
+      } catch (StreamConstraintsException e) {
+        // Jackson ends with the name of its own setting.
+        String why = e.getOriginalMessage().replaceFirst(", from `.*", ")");
+        throw new BadInputException("line " + line + ": over a limit: " + why, e);
       } catch (JsonProcessingException e) {
         throw new BadInputException(
             "line "

@@ -3,12 +3,12 @@ package dev.stepline.producers.table;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.stepline.producers.input.FileContents;
+import dev.stepline.producers.input.Limits;
 import dev.stepline.producers.input.Worker;
 import dev.stepline.producers.spool.RowSorter;
 import dev.stepline.producers.spool.Sequence;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Batches;
-import dev.stepline.schemas.Text;
 import dev.stepline.schemas.avro.Shape;
 import dev.stepline.schemas.avro.StepMark;
 import java.util.List;
@@ -84,6 +84,9 @@ final class StepRows {
     row[PROFILED_AT] = isTrue(cells[PROFILED_AT]) ? 1 : 0;
     row[LINE_AT] = line;
     rows.add(row);
+    if (rows.rows() > Limits.EVENTS) {
+      throw Limits.exceeded("it has", Limits.EVENTS, "rows");
+    }
   }
 
   private static boolean isTrue(String cell) {
@@ -102,7 +105,7 @@ final class StepRows {
     long[] row = sorted.next();
     while (row != null) {
       if (contents.workers().size() == Batches.MOST_RANKS) {
-        throw new BadInputException("it has over " + Text.count(Batches.MOST_RANKS, "rank"));
+        throw Limits.exceeded("it has", Batches.MOST_RANKS, "ranks");
       }
       Sequence<StepMark> steps = contents.spool().sequence(StepMark.class);
       long[] first = row;

@@ -39,6 +39,8 @@ final class WholeNumbers {
       return Long.valueOf(cell);
     } else if (MISSING.contains(cell.toLowerCase(Locale.ROOT))) {
       return null;
+    } else if (cell.length() > 2 * MOST_CHARS) {
+      throw refusal(column, cell, "is out of range");
     } else if (AMBIGUOUS.matcher(cell).matches()) {
       throw refusal(column, cell, "could be thousands or a fraction; write it as plain digits");
     }

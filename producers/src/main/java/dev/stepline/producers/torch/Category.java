@@ -23,6 +23,7 @@ enum Category {
       case "cpu_op", "operator" -> OPERATOR;
       case "user_annotation" -> ANNOTATION;
       case "python_function" -> PYTHON;
+      case "ac2g", "fwdbwd" -> OTHER;
       default -> {
         String lower = name.toLowerCase(Locale.ROOT);
         yield lower.equals(name) ? OTHER : of(lower);

@@ -2,14 +2,12 @@ package dev.stepline.producers.torch;
 
 import static java.util.Objects.requireNonNullElse;
 
-import com.fasterxml.jackson.core.JsonParseException;
-import com.fasterxml.jackson.core.JsonParser;
-import com.fasterxml.jackson.core.JsonProcessingException;
-import com.fasterxml.jackson.core.JsonToken;
 import dev.stepline.producers.input.FileContents;
 import dev.stepline.producers.input.FormatReader;
 import dev.stepline.producers.input.InputFile;
+import dev.stepline.producers.input.Limits;
 import dev.stepline.producers.input.WrongKindException;
+import dev.stepline.producers.torch.JsonScanner.Kind;
 import dev.stepline.producers.trace.ProcessTrace;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Counter;
@@ -19,6 +17,7 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Set;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
@@ -42,13 +41,14 @@ public final class TorchTraceReader implements FormatReader {
 
   @Override
   public void read(InputFile file, FileContents into) throws IOException {
-    try (InputStream content = file.open()) {
-      new Reading(new TraceJson(content), into).readAll();
+    try (InputStream content = file.openReadingAhead()) {
+      new Reading(new ByteWindow(content), into).readAll();
     }
   }
 
   private static final class Reading {
-    private final TraceJson json;
+    private final ByteWindow window;
+    private final JsonScanner json;
     private final FileContents contents;
     private final ProcessTrace trace;
     private final Map<Integer, String> deviceNames = new HashMap<>();
@@ -57,16 +57,17 @@ public final class TorchTraceReader implements FormatReader {
     private long events;
     private boolean hasEventList;
 
-    Reading(TraceJson json, FileContents contents) {
-      this.json = json;
+    Reading(ByteWindow window, FileContents contents) {
+      this.window = window;
+      this.json = new JsonScanner(window);
       this.contents = contents;
       this.trace = new ProcessTrace(contents);
     }
 
     void readAll() throws IOException {
       try {
-        if (json.parser().nextToken() == JsonToken.START_ARRAY) {
-          readEvents(false);
+        if (json.value() == Kind.ARRAY) {
+          readEvents();
         } else {
           readTopLevel();
         }
@@ -77,12 +78,12 @@ public final class TorchTraceReader implements FormatReader {
                   "JSON, but not a trace (no traceEvents) and not a step table");
         }
         // Reading to the end also has gzip check its sum.
-        if (json.parser().nextToken() != null) {
+        if (!json.isAtEnd()) {
           throw new BadInputException(
-              "more follows the end of the trace, at byte " + json.tokenOffset());
+              "more follows the end of the trace, at byte " + json.offset());
         }
-      } catch (JsonProcessingException e) {
-        throw json.refusal(e);
+      } catch (BrokenJsonException e) {
+        throw new BadInputException(BadInputException.describe(e), e);
       }
       trace.finish(
           rank,
@@ -90,76 +91,87 @@ public final class TorchTraceReader implements FormatReader {
           ordinal -> new Device(0, ordinal, deviceNames.get(ordinal), null, Map.of()));
     }
 
-    private void readTopLevel() throws IOException {
-      for (String key = json.parser().nextFieldName();
-          key != null;
-          key = json.parser().nextFieldName()) {
-        JsonParser parser = json.parser();
-        boolean isArray = parser.nextToken() == JsonToken.START_ARRAY;
-        if (key.equals("traceEvents") && isArray) {
+    private void readTopLevel() throws IOException, BrokenJsonException {
+      for (json.startItem(); json.nextField(); json.startItem()) {
+        String key = json.text();
+        Kind kind = json.value();
+        if (key.equals("traceEvents") && kind == Kind.ARRAY) {
           hasEventList = true;
-          readEvents(true);
-        } else if (key.equals("baseTimeNanoseconds")) {
-          clockBaseNs = parser.getValueAsLong();
+          readEvents();
         } else if (key.equals("distributedInfo")) {
-          rank = wholeNumber(scalars(parser).get("rank"));
-        } else if (key.equals("deviceProperties") && isArray) {
-          readDevices(parser);
+          rank = wholeNumber(scalars(kind, Set.of("rank")).get("rank"));
+        } else if (key.equals("deviceProperties") && kind == Kind.ARRAY) {
+          readDevices();
+        } else {
+          clockBaseNs = key.equals("baseTimeNanoseconds") ? json.asLong(kind, 0) : clockBaseNs;
+          json.leave(kind);
         }
-        json.parser().skipChildren();
       }
     }
 
-    private void readDevices(JsonParser parser) throws IOException {
-      for (int index = 0; parser.nextToken() != JsonToken.END_ARRAY; index++) {
-        Map<String, String> device = scalars(parser);
+    private void readDevices() throws IOException, BrokenJsonException {
+      for (int index = 0; json.nextElement(); index++) {
+        Map<String, String> device = scalars(json.value(), Set.of("id", "name"));
         String name = device.getOrDefault("name", "");
         if (!name.isBlank()) {
           deviceNames.put(
               requireNonNullElse(wholeNumber(device.get("id")), index), Text.shorten(name, 100));
         }
+        if (deviceNames.size() > Limits.GPUS) {
+          throw Limits.exceeded("it has", Limits.GPUS, "GPUs");
+        }
       }
     }
 
-    private void readEvents(boolean insideObject) throws IOException {
-      boolean wantsPython = contents.options().stepRange() != null;
-      while (json.parser().nextToken() != JsonToken.END_ARRAY) {
-        if (!json.parser().isExpectedStartObjectToken()) {
-          throw new BadInputException("an event is not an object, at byte " + json.tokenOffset());
-        }
-        long offset = json.tokenOffset();
-        TraceEvent event = new TraceEvent(wantsPython);
-        boolean whole = true;
-        try {
-          event.read(json.parser());
-        } catch (JsonParseException e) {
-          BadInputException refusal = json.refusal(e);
-          String firstKey = event.firstKey();
-          if (firstKey == null
-              || !event.survivesFault()
-              || !json.resumeAfter(offset, firstKey, insideObject)) {
-            throw refusal;
-          }
-          whole = false;
-        }
-        boolean added = event.addTo(trace);
-        contents.count(Counter.MALFORMED_EVENTS, whole && added ? 0 : 1);
-        events += event.hasPhase() ? 1 : 0;
+    private void readEvents() throws IOException, BrokenJsonException {
+      for (json.startItem(); json.nextElement(); json.startItem()) {
+        readEvent();
       }
     }
 
-    /** An object's plain values; nothing when the value is not an object. */
-    private static Map<String, String> scalars(JsonParser parser) throws IOException {
+    private void readEvent() throws IOException, BrokenJsonException {
+      int start = json.index();
+      int listDepth = json.depth();
+      if (json.value() != Kind.OBJECT) {
+        throw new BadInputException("an event is not an object, at byte " + window.offsetOf(start));
+      }
+      TraceEvent event = new TraceEvent(contents.options().stepRange() != null);
+      boolean whole = true;
+      try {
+        event.read(json);
+      } catch (BrokenJsonException e) {
+        String firstKey = event.firstKey();
+        int next =
+            firstKey != null && event.survivesFault()
+                ? EventBoundary.after(window, start, firstKey)
+                : EventBoundary.NONE;
+        if (next == EventBoundary.NONE) {
+          throw e;
+        }
+        json.resumeAt(next, listDepth);
+        whole = false;
+      }
+      boolean added = event.addTo(trace);
+      contents.count(Counter.MALFORMED_EVENTS, whole && added ? 0 : 1);
+      events += event.hasPhase() ? 1 : 0;
+    }
+
+    /** An object's strings and integers under these keys; nothing if the value is no object. */
+    private Map<String, String> scalars(Kind kind, Set<String> keys)
+        throws IOException, BrokenJsonException {
       Map<String, String> values = new HashMap<>();
-      if (parser.isExpectedStartObjectToken()) {
-        for (String key = parser.nextFieldName(); key != null; key = parser.nextFieldName()) {
-          if (parser.nextToken().isScalarValue()) {
-            values.put(key, parser.getValueAsString(""));
-          }
-          parser.skipChildren();
-        }
+      if (kind != Kind.OBJECT) {
+        json.leave(kind);
+        return values;
       }
-      parser.skipChildren();
+      while (json.nextField()) {
+        String key = json.text();
+        Kind inner = json.value();
+        if (keys.contains(key) && (inner == Kind.STRING || inner == Kind.INTEGER)) {
+          values.put(key, json.text());
+        }
+        json.leave(inner);
+      }
       return values;
     }
 

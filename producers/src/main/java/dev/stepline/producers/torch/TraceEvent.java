@@ -2,8 +2,7 @@ package dev.stepline.producers.torch;
 
 import static java.util.Objects.requireNonNullElse;
 
-import com.fasterxml.jackson.core.JsonParser;
-import com.fasterxml.jackson.core.JsonToken;
+import dev.stepline.producers.torch.JsonScanner.Kind;
 import dev.stepline.producers.trace.ProcessTrace;
 import dev.stepline.producers.trace.RecordedWork;
 import dev.stepline.schemas.GpuOp;
@@ -38,14 +37,15 @@ final class TraceEvent {
   }
 
   /** Reads from just inside the object's opening brace to its end. */
-  void read(JsonParser json) throws IOException {
-    for (String key = json.nextFieldName(); key != null; key = json.nextFieldName()) {
+  void read(JsonScanner json) throws IOException, BrokenJsonException {
+    while (json.nextField()) {
+      String key = json.text();
       firstKey = firstKey == null ? key : firstKey;
-      json.nextToken();
-      if (!isIgnored() || !hasPhase) {
-        readField(key, json);
+      readField(key, json);
+      if (hasPhase && isIgnored()) {
+        json.leave(Kind.OBJECT);
+        return;
       }
-      json.skipChildren();
     }
   }
 
@@ -118,90 +118,103 @@ final class TraceEvent {
     return !complete || category == Category.OTHER || (category == Category.PYTHON && !wantsPython);
   }
 
-  private void readField(String key, JsonParser json) throws IOException {
+  private void readField(String key, JsonScanner json) throws IOException, BrokenJsonException {
+    Kind kind = json.value();
+    if (kind == Kind.OBJECT && key.equals("args")) {
+      readArguments(json);
+    } else if (kind == Kind.OBJECT || kind == Kind.ARRAY) {
+      json.leave(kind);
+    } else {
+      take(key, kind, json);
+    }
+  }
+
+  private void take(String key, Kind kind, JsonScanner json) {
     switch (key) {
       case "ph" -> {
         hasPhase = true;
-        complete = json.getText().equalsIgnoreCase("X");
+        complete = json.text().equalsIgnoreCase("X");
       }
-      case "cat" -> category = Category.of(json.getText());
-      case "name" -> name = json.getValueAsString();
-      case "pid" ->
-          process =
-              number(json, json.hasToken(JsonToken.VALUE_STRING) ? json.getText().hashCode() : 0);
-      case "tid" -> thread = number(json, 0);
-      case "ts" -> startNs = time(json);
-      case "dur" -> durationNs = time(json);
-      case "args" -> readArguments(json);
+      case "cat" -> category = Category.of(json.text());
+      case "name" -> name = kind == Kind.WORD && json.text().equals("null") ? null : json.text();
+      case "pid" -> process = json.asLong(kind, kind == Kind.STRING ? json.text().hashCode() : 0);
+      case "tid" -> thread = json.asLong(kind, 0);
+      case "ts" -> startNs = json.asNs();
+      case "dur" -> durationNs = json.asNs();
       default -> {}
     }
   }
 
-  private void readArguments(JsonParser json) throws IOException {
-    if (!json.isExpectedStartObjectToken()) {
-      return;
-    }
-    for (String key = json.nextFieldName(); key != null; key = json.nextFieldName()) {
-      json.nextToken();
-      switch (key) {
-        case "correlation" -> correlation = number(json, ProcessTrace.NO_ID);
-        case "External id", "external id" -> externalId = number(json, ProcessTrace.NO_ID);
-        case "device" -> device = number(json, ProcessTrace.NO_ID);
-        case "stream" -> stream = number(json, ProcessTrace.NO_ID);
-        case "bytes" -> sizeBytes = number(json, 0);
-        case "grid" -> grid = dimensions(json);
-        case "block" -> block = dimensions(json);
-        case "Input Dims" -> inputDims = numbersAsJson(json);
-        default -> {}
+  private void readArguments(JsonScanner json) throws IOException, BrokenJsonException {
+    while (json.nextField()) {
+      String key = json.text();
+      Kind kind = json.value();
+      if (kind == Kind.ARRAY) {
+        takeArray(key, numbersAsJson(json));
+      } else if (kind == Kind.OBJECT) {
+        json.leave(kind);
+      } else {
+        takeArgument(key, kind, json);
       }
-      json.skipChildren();
     }
   }
 
-  private static long time(JsonParser json) throws IOException {
-    return Microseconds.toNs(json.getTextCharacters(), json.getTextOffset(), json.getTextLength());
-  }
-
-  private static long number(JsonParser json, long otherwise) throws IOException {
-    if (json.hasToken(JsonToken.VALUE_NUMBER_INT)) {
-      return json.getTextLength() < 19
-          ? json.getLongValue()
-          : json.getBigIntegerValue().longValue();
+  private void takeArgument(String key, Kind kind, JsonScanner json) {
+    switch (key) {
+      case "correlation" -> correlation = json.asLong(kind, ProcessTrace.NO_ID);
+      case "External id", "external id" -> externalId = json.asLong(kind, ProcessTrace.NO_ID);
+      case "device" -> device = json.asLong(kind, ProcessTrace.NO_ID);
+      case "stream" -> stream = json.asLong(kind, ProcessTrace.NO_ID);
+      case "bytes" -> sizeBytes = json.asLong(kind, 0);
+      default -> {}
     }
-    return json.getValueAsLong(otherwise);
   }
 
-  private static @Nullable String dimensions(JsonParser json) throws IOException {
-    String array = numbersAsJson(json);
-    boolean isTriple =
-        array != null
-            && array.lastIndexOf('[') == 0
-            && array.chars().filter(c -> c == ',').count() == 2;
-    return array != null && isTriple ? array.substring(1, array.length() - 1) : null;
+  private void takeArray(String key, @Nullable String numbers) {
+    switch (key) {
+      case "grid" -> grid = dimensions(numbers);
+      case "block" -> block = dimensions(numbers);
+      case "Input Dims" -> inputDims = numbers;
+      default -> {}
+    }
   }
 
-  /** Nested arrays of whole numbers; null for anything else, or past the length of a name. */
-  private static @Nullable String numbersAsJson(JsonParser json) throws IOException {
-    if (!json.isExpectedStartArrayToken()) {
+  private static @Nullable String dimensions(@Nullable String array) {
+    if (array == null || array.indexOf('[', 1) > 0) {
       return null;
     }
-    StringBuilder text = new StringBuilder("[");
-    boolean usable = true;
-    for (int depth = 1; depth > 0; ) {
-      JsonToken token = json.nextToken();
-      depth += token.isStructStart() ? 1 : token.isStructEnd() ? -1 : 0;
-      usable &=
-          text.length() < GpuOp.MOST_NAME_CHARS / 2
-              && (token == JsonToken.VALUE_NUMBER_INT
-                  || token == JsonToken.START_ARRAY
-                  || token == JsonToken.END_ARRAY);
+    int secondComma = array.indexOf(',', array.indexOf(',') + 1);
+    boolean isTriple = secondComma > 0 && secondComma == array.lastIndexOf(',');
+    return isTriple ? array.substring(1, array.length() - 1) : null;
+  }
+
+  /** Nested arrays of whole numbers; null for anything else, or past half the length of a name. */
+  private static @Nullable String numbersAsJson(JsonScanner json)
+      throws IOException, BrokenJsonException {
+    StringBuilder text = new StringBuilder();
+    return appendArray(json, text) ? text.toString() : null;
+  }
+
+  private static boolean appendArray(JsonScanner json, StringBuilder text)
+      throws IOException, BrokenJsonException {
+    text.append('[');
+    for (boolean first = true; json.nextElement(); first = false) {
+      text.append(first ? "" : ",");
+      Kind kind = json.value();
+      boolean usable = kind == Kind.INTEGER;
       if (usable) {
-        if (token != JsonToken.END_ARRAY && text.charAt(text.length() - 1) != '[') {
-          text.append(',');
-        }
-        text.append(json.getTextCharacters(), json.getTextOffset(), json.getTextLength());
+        text.append(json.text());
+      } else if (kind == Kind.ARRAY) {
+        usable = appendArray(json, text);
+      } else {
+        json.leave(kind);
+      }
+      if (!usable || text.length() >= GpuOp.MOST_NAME_CHARS / 2) {
+        json.leave(Kind.ARRAY);
+        return false;
       }
     }
-    return usable ? text.toString() : null;
+    text.append(']');
+    return true;
   }
 }

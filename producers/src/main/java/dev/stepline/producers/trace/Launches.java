@@ -46,7 +46,6 @@ final class Launches {
       boolean ambiguous,
       boolean expectsWork) {}
 
-  private final Spool spool;
   private final Names names;
   private final Map<String, Integer> roleByName = new HashMap<>();
 
@@ -56,8 +55,11 @@ final class Launches {
   /** Keyed by external id, up to OPERATOR_DIMS. */
   private final RowSorter operators;
 
+  /** Keyed by correlation id, up to INPUT_DIMS. */
+  private final RowSorter joined;
+
   Launches(Spool spool, Names names) {
-    this.spool = spool;
+    this.joined = new RowSorter(spool, INPUT_DIMS + 1, 2);
     this.names = names;
     this.calls = new RowSorter(spool, CORRELATION + 1, 1);
     this.operators = new RowSorter(spool, OPERATOR_DIMS + 1, 1);
@@ -66,7 +68,12 @@ final class Launches {
   void addCall(
       String name, long correlation, long externalId, long startNs, long costNs, long process) {
     int role = roleByName.computeIfAbsent(name, Launches::roleOf);
-    calls.add(externalId, startNs, costNs, names.idOf(name), process, role, correlation);
+    long nameId = names.idOf(name);
+    if (externalId == ProcessTrace.NO_ID) {
+      joined.add(correlation, startNs, costNs, nameId, process, role, Names.NONE, Names.NONE);
+    } else {
+      calls.add(externalId, startNs, costNs, nameId, process, role, correlation);
+    }
   }
 
   void addOperator(
@@ -77,7 +84,8 @@ final class Launches {
 
   /** One for each correlation id, in their order; null after the last. */
   Supplier<@Nullable Launch> inOrder() {
-    RowSorter.Cursor rows = withOperators().sorted();
+    joinOperators();
+    RowSorter.Cursor rows = joined.sorted();
     return new Supplier<>() {
       private long @Nullable [] row = rows.next();
       private boolean capturingGraph;
@@ -110,9 +118,7 @@ final class Launches {
     };
   }
 
-  /** Keyed by correlation id, up to INPUT_DIMS. */
-  private RowSorter withOperators() {
-    RowSorter joined = new RowSorter(spool, INPUT_DIMS + 1, 2);
+  private void joinOperators() {
     RowSorter.Cursor byExternalId = calls.sorted();
     RowSorter.Cursor candidates = operators.sorted();
     long[] operator = candidates.next();
@@ -136,7 +142,6 @@ final class Launches {
           name,
           inputDims);
     }
-    return joined;
   }
 
   /** Some PyTorch versions give a call its correlation id as external id, so times must agree. */

@@ -1,7 +1,7 @@
 package dev.stepline.producers.trace;
 
 import dev.stepline.producers.input.FileContents;
-import dev.stepline.schemas.BadInputException;
+import dev.stepline.producers.input.Limits;
 import dev.stepline.schemas.Counter;
 import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.Text;
@@ -14,8 +14,6 @@ import org.jspecify.annotations.Nullable;
 /** Numbers for the distinct names in a trace, so that its rows can be plain longs. */
 final class Names {
   static final long NONE = -1;
-
-  private static final long MOST_CHARS = 40_000_000;
 
   /** What each entry costs the heap, in characters. */
   private static final int ENTRY_CHARS = 100;
@@ -38,9 +36,8 @@ final class Names {
       return id;
     }
     chars += name.length() + ENTRY_CHARS;
-    if (chars > MOST_CHARS) {
-      throw new BadInputException(
-          "its distinct names take over " + Text.number(MOST_CHARS) + " characters");
+    if (chars > Limits.NAME_CHARS_IN_PROCESS) {
+      throw Limits.exceeded("its distinct names take", Limits.NAME_CHARS_IN_PROCESS, "characters");
     }
     ids.put(name, names.size());
     names.add(withinLimit(name));
@@ -49,7 +46,7 @@ final class Names {
 
   /** For optional text, which gives way long before the names that matter would. */
   long idIfRoom(@Nullable String text) {
-    return chars > MOST_CHARS / 2 && !ids.containsKey(text) ? NONE : idOf(text);
+    return chars > Limits.NAME_CHARS_IN_PROCESS / 2 && !ids.containsKey(text) ? NONE : idOf(text);
   }
 
   @Nullable String nameOf(long id) {

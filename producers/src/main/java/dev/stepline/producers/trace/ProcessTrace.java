@@ -3,6 +3,7 @@ package dev.stepline.producers.trace;
 import static java.util.Objects.requireNonNull;
 
 import dev.stepline.producers.input.FileContents;
+import dev.stepline.producers.input.Limits;
 import dev.stepline.producers.input.Worker;
 import dev.stepline.producers.spool.RowSorter;
 import dev.stepline.producers.spool.Sequence;
@@ -55,6 +56,7 @@ public final class ProcessTrace {
   private final Launches launches;
   private final RowSorter work;
   private final SortedSet<Integer> devices = new TreeSet<>();
+  private long events;
   private long pid;
   private long firstNs = Long.MAX_VALUE;
   private long lastNs = Long.MIN_VALUE;
@@ -75,17 +77,22 @@ public final class ProcessTrace {
 
   public void addOperator(
       String name, long externalId, long startNs, long endNs, @Nullable String inputDims) {
+    countEvent();
     launches.addOperator(name, externalId, startNs, endNs, inputDims);
   }
 
   public void addCall(
       String name, long correlation, long externalId, long startNs, long costNs, long process) {
+    countEvent();
     pid = Math.max(pid, process);
     launches.addCall(name, correlation, externalId, startNs, Math.max(0, costNs), process);
   }
 
   public void addWork(RecordedWork op) {
-    devices.add(op.device());
+    countEvent();
+    if (devices.add(op.device()) && devices.size() > Limits.GPUS) {
+      throw Limits.exceeded("it has", Limits.GPUS, "GPUs");
+    }
     earliestWorkNs = op.isTimed() ? Math.min(earliestWorkNs, op.startNs()) : earliestWorkNs;
     work.add(
         op.correlation(),
@@ -106,9 +113,11 @@ public final class ProcessTrace {
    * @param describe gives the name and UUID of the process's device of this number
    */
   public void finish(@Nullable Integer rank, long clockBaseNs, IntFunction<Device> describe) {
-    Sequence<WorkColumns> columns = work.rows() == 0 ? null : inLaunchOrder(clockBaseNs);
+    List<StepMark> marks = ranges.steps(clockBaseNs, work.rows() > 0);
+    Sequence<WorkColumns> columns =
+        work.rows() == 0 ? null : inLaunchOrder(clockBaseNs, new StepSizes(marks));
     Sequence<StepMark> steps = contents.spool().sequence(StepMark.class);
-    for (StepMark step : ranges.steps(clockBaseNs, columns != null)) {
+    for (StepMark step : marks) {
       steps.add(step);
       span(requireNonNull(step.getBeginNs()));
       span(requireNonNull(step.getHostEndNs()));
@@ -125,13 +134,14 @@ public final class ProcessTrace {
     contents.workers().add(new Worker(rank, pid, steps, columns, used, true, firstNs, lastNs));
   }
 
-  private Sequence<WorkColumns> inLaunchOrder(long clockBaseNs) {
+  private Sequence<WorkColumns> inLaunchOrder(long clockBaseNs, StepSizes sizes) {
     Sequence<WorkColumns> columns = contents.spool().sequence(WorkColumns.class);
     var chunker = new WorkColumnsCodec.Chunker(columns::add);
     RowSorter.Cursor rows = joined().sorted();
     for (long[] row = rows.next(); row != null; row = rows.next()) {
       GpuOp op = toOp(row, clockBaseNs);
       span(op.launchNs());
+      sizes.count(op);
       chunker.accept(op);
     }
     chunker.flush();
@@ -209,6 +219,12 @@ public final class ProcessTrace {
         row[SIZE],
         names.nameOf(row[OPERATOR]),
         names.nameOf(row[INPUT_DIMS]));
+  }
+
+  private void countEvent() {
+    if (++events > Limits.EVENTS) {
+      throw Limits.exceeded("one process has", Limits.EVENTS, "kernels, calls and operators");
+    }
   }
 
   private void span(long timeNs) {

@@ -24,8 +24,8 @@ final class StepAnnotations {
   private static final Pattern PHASE_TOKENS =
       Pattern.compile("(?:sq)?" + COUNT + "(?:sk" + COUNT + "\\D.*|_\\d+)?");
 
-  private static final Pattern SGLANG = Pattern.compile("step\\[(\\w+)([^\\]]*)\\]");
-  private static final Pattern SGLANG_VALUE = Pattern.compile("(\\w+)=" + COUNT + "\\b");
+  private static final Pattern SGLANG = Pattern.compile("step\\[(\\w++)([^\\]]*+)\\]");
+  private static final Pattern SGLANG_VALUE = Pattern.compile("\\b(\\w++)=" + COUNT + "\\b");
   private static final Pattern NUMBERED = Pattern.compile("vllm_step_\\d+");
   private static final Pattern PROFILER_STEP = Pattern.compile("ProfilerStep#\\d+");
   private static final Pattern STEP_NUMBER =

@@ -3,10 +3,9 @@ package dev.stepline.producers.trace;
 import static java.util.Objects.requireNonNull;
 
 import dev.stepline.producers.input.FileContents;
-import dev.stepline.schemas.BadInputException;
+import dev.stepline.producers.input.Limits;
 import dev.stepline.schemas.Counter;
 import dev.stepline.schemas.Shapes;
-import dev.stepline.schemas.Text;
 import dev.stepline.schemas.avro.Shape;
 import dev.stepline.schemas.avro.StepMark;
 import java.util.ArrayList;
@@ -25,7 +24,6 @@ import java.util.stream.IntStream;
  * outermost annotations, else {@code ProfilerStep#N}.
  */
 final class StepRanges {
-  private static final int MOST_STEPS = 1_000_000;
   private static final int MOST_COUNTED_NAMES = 10_000;
   private static final int MOST_COUNTED_CHARS = 200;
 
@@ -116,8 +114,8 @@ final class StepRanges {
   }
 
   private void keep(List<Range> into, String name, long startNs, long endNs) {
-    if (into.size() >= MOST_STEPS) {
-      throw new BadInputException("it has over " + Text.count(MOST_STEPS, "step"));
+    if (into.size() >= Limits.STEPS_IN_TRACE) {
+      throw Limits.exceeded("it has", Limits.STEPS_IN_TRACE, "steps");
     }
     into.add(new Range(requireNonNull(names.nameOf(names.idOf(name))), startNs, endNs));
   }

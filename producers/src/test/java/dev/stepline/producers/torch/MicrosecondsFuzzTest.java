@@ -11,7 +11,7 @@ class MicrosecondsFuzzTest {
   void aTimeIsExactOrInvalid(byte[] data) {
     String text = new String(data, ISO_8859_1);
 
-    long ns = Microseconds.toNs(text.toCharArray(), 0, text.length());
+    long ns = Microseconds.toNs(data, 0, data.length);
 
     if (ns != Microseconds.INVALID) {
       BigDecimal error = new BigDecimal(text).movePointRight(3).subtract(BigDecimal.valueOf(ns));

@@ -1,5 +1,6 @@
 package dev.stepline.producers.torch;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import org.junit.jupiter.params.ParameterizedTest;
@@ -18,13 +19,13 @@ class MicrosecondsTest {
     "-2.5, -2500"
   })
   void keepsEveryNanosecond(String text, long ns) {
-    assertThat(Microseconds.toNs(text.toCharArray(), 0, text.length())).isEqualTo(ns);
+    assertThat(Microseconds.toNs(text.getBytes(UTF_8), 0, text.length())).isEqualTo(ns);
   }
 
   @ParameterizedTest
   @ValueSource(strings = {"", "NaN", "null", "1e999999999", "18446744073709551615"})
   void knowsWhatIsNoTime(String text) {
-    assertThat(Microseconds.toNs(text.toCharArray(), 0, text.length()))
+    assertThat(Microseconds.toNs(text.getBytes(UTF_8), 0, text.length()))
         .isEqualTo(Microseconds.INVALID);
   }
 }
