@@ -35,23 +35,7 @@ import picocli.CommandLine.Command;
     scope = CommandLine.ScopeType.INHERIT,
     versionProvider = Main.Version.class,
     usageHelpWidth = 100,
-    sortOptions = false,
-    subcommands = {
-      DemoCommand.class,
-      RunCommand.class,
-      StepsCommand.class,
-      FindingsCommand.class,
-      CompareCommand.class,
-      ServeCommand.class,
-      AgentCommand.class,
-      CaptureCommand.class,
-      DoctorCommand.class,
-      SimulateCommand.class,
-      PublishCommand.class,
-      RecordCommand.class,
-      ReplayCommand.class,
-      CommandLine.HelpCommand.class
-    })
+    sortOptions = false)
 public final class Main {
   private static final int FAILED_GATE = 1;
   private static final int BAD_INPUT = 2;
@@ -101,7 +85,7 @@ public final class Main {
   public static int execute(
       String[] args, Map<String, String> variables, PrintStream out, PrintStream err) {
     Main main = new Main(out, err);
-    CommandLine commands = main.commands();
+    CommandLine commands = main.commands(args);
     if (args.length == 0) {
       commands.usage(commands.getErr());
       return BAD_INPUT;
@@ -116,7 +100,7 @@ public final class Main {
                     : List.of();
             return extra.isEmpty()
                 ? plain.execute(parsed)
-                : main.commands()
+                : main.commands(args)
                     .execute(
                         Stream.concat(Arrays.stream(args), extra.stream()).toArray(String[]::new));
           } catch (BadInputException e) {
@@ -134,8 +118,10 @@ public final class Main {
     }
   }
 
-  private CommandLine commands() {
-    return new CommandLine(this)
+  private CommandLine commands(String[] args) {
+    CommandLine commands = new CommandLine(this);
+    Commands.neededFor(args).forEach(commands::addSubcommand);
+    return commands
         .setOut(new PrintWriter(out, true, UTF_8))
         .setErr(new PrintWriter(err, true, UTF_8))
         .setExpandAtFiles(false)

@@ -76,6 +76,7 @@ final class InputLoader {
                 + ": expected a local trace or table; a stored run is read alone, by steps, findings, compare or --baseline");
       }
     }
+    Preloading.start();
     boolean paired = !inputs.baselines().isEmpty();
     ImportOptions options = paired ? inputs.options().withTablesProfiled() : inputs.options();
     RunEvents events =
