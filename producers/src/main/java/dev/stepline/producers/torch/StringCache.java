@@ -11,6 +11,7 @@ final class StringCache {
   private static final long SCATTER = 0x9E3779B97F4A7C15L;
 
   /** Its first and last eight bytes are all there is to a short text. */
+  @SuppressWarnings("ArrayRecordComponent") // Entries are never compared.
   private record Entry(long head, long tail, byte[] bytes, String text) {}
 
   private final @Nullable Entry[] entries = new Entry[1 << SLOT_BITS];
