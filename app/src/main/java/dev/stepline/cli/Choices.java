@@ -1,5 +1,6 @@
 package dev.stepline.cli;
 
+import dev.stepline.connectors.folder.FileSet;
 import dev.stepline.schemas.Cause;
 import dev.stepline.schemas.RuleId;
 import dev.stepline.schemas.Text;
@@ -62,6 +63,12 @@ abstract class Choices<T extends Enum<T>> implements CommandLine.ITypeConverter<
   static final class Roles extends Choices<ServeOptions.Role> {
     Roles() {
       super(ServeOptions.Role.class);
+    }
+  }
+
+  static final class FileSets extends Choices<FileSet> {
+    FileSets() {
+      super(FileSet.class);
     }
   }
 

@@ -1,5 +1,6 @@
 package dev.stepline.cli;
 
+import dev.stepline.connectors.folder.FileSet;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.workflow.ServeOptions;
 import java.net.InetSocketAddress;
@@ -26,6 +27,14 @@ final class ServeCommand extends ConfigurableCommand {
       paramLabel = "OUT",
       description = "Also save the input topics there, for replay. Give it to one instance.")
   private @Nullable String recording;
+
+  @Option(
+      names = "--files",
+      paramLabel = "SET",
+      converter = Choices.FileSets.class,
+      description =
+          "all, or essential: only the timeline, the findings and run.json, which commands and the page read. Default: all.")
+  private FileSet files = FileSet.ALL;
 
   @Mixin private KafkaFlags kafka = new KafkaFlags();
 
@@ -82,6 +91,7 @@ final class ServeCommand extends ConfigurableCommand {
         .serve(
             new ServeOptions(
                 out,
+                files,
                 dataFolder,
                 web.options(),
                 broker,

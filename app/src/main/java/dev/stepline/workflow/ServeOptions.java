@@ -1,6 +1,7 @@
 package dev.stepline.workflow;
 
 import dev.stepline.analysis.settings.RuleSettings;
+import dev.stepline.connectors.folder.FileSet;
 import dev.stepline.schemas.BadInputException;
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
@@ -20,6 +21,7 @@ import org.jspecify.annotations.Nullable;
  */
 public record ServeOptions(
     String out,
+    FileSet files,
     @Nullable Path dataFolder,
     WebOptions web,
     @Nullable InetSocketAddress brokerAddress,

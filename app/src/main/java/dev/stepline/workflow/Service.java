@@ -159,7 +159,11 @@ final class Service {
     if (options.role() != ServeOptions.Role.ANALYSIS) {
       TimelineSink.Settings settings =
           new TimelineSink.Settings(
-              SINK_GROUP, root, data.scratch(), SEAL_WITHIN.plus(options.giveUpAfter()));
+              SINK_GROUP,
+              root,
+              options.files(),
+              data.scratch(),
+              SEAL_WITHIN.plus(options.giveUpAfter()));
       TimelineSink sink = cleanup.open(() -> new TimelineSink(member, settings, messages));
       parts.put("storage", new Part(sink::fault, sink::throwIfFailed));
     }

@@ -122,7 +122,7 @@ final class Deployment {
                 "--spool-dir",
                 dataOf(name),
                 "--segment",
-                SEGMENT.toSeconds() + "s",
+                "20s",
                 "--capture-every",
                 0)));
   }

@@ -26,12 +26,12 @@ import org.apache.kafka.common.TopicPartition;
  * machine's.
  */
 final class FaultRound {
-  private static final Duration GIVE_UP_AFTER = Duration.ofSeconds(10);
+  private static final Duration GIVE_UP_AFTER = Duration.ofSeconds(12);
   private static final int ENGINES = 3;
   private static final int WARM_UP_SECONDS = 10;
 
   /** Often enough that the simulated runs are never given up on. */
-  private static final Duration IDLE_PACE = Duration.ofSeconds(2);
+  private static final Duration IDLE_PACE = Duration.ofSeconds(4);
 
   private static final int EPISODES_WORTH_AN_ARCHIVE = 5;
   private static final int BUSY_PACE_MS = 80;
@@ -90,7 +90,7 @@ final class FaultRound {
     fleet.run(WARM_UP_SECONDS);
     awaitStored();
     if (episodes.size() >= EPISODES_WORTH_AN_ARCHIVE) {
-      deployment.classes().archive();
+      deployment.classes().archive(cleanup);
     }
     for (int i = 0; i < episodes.size(); i++) {
       long recoveryNs = play(episodes.get(i));

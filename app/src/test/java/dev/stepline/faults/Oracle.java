@@ -3,6 +3,7 @@ package dev.stepline.faults;
 import dev.stepline.analysis.Results;
 import dev.stepline.analysis.RunAnalysis;
 import dev.stepline.analysis.state.RunMemory;
+import dev.stepline.connectors.folder.FileSet;
 import dev.stepline.connectors.folder.RunFolder;
 import dev.stepline.connectors.folder.RunSeries;
 import dev.stepline.connectors.folder.SegmentWriter;
@@ -73,7 +74,8 @@ final class Oracle implements AutoCloseable {
   }
 
   private void add(TimelineRecord record) {
-    open.computeIfAbsent(record.getRunId(), id -> new SegmentWriter(id, scratch)).add(record);
+    open.computeIfAbsent(record.getRunId(), id -> new SegmentWriter(id, scratch, FileSet.ALL))
+        .add(record);
     if (record.getBody() instanceof Seal seal) {
       steps += seal.getSteps();
       sealed.add(

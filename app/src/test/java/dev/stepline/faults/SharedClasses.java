@@ -1,7 +1,9 @@
 package dev.stepline.faults;
 
+import dev.stepline.connectors.Cleanup;
 import dev.stepline.testing.Child;
 import java.io.File;
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -27,6 +29,7 @@ final class SharedClasses {
   private final Path folder;
   private final Path archive;
   private final List<Path> lists = new ArrayList<>();
+  private Child dump;
 
   SharedClasses(Path folder) {
     this.folder = folder;
@@ -38,14 +41,17 @@ final class SharedClasses {
     String path =
         Stream.concat(JARS_AND_FOLDERS.get(true).stream(), JARS_AND_FOLDERS.get(false).stream())
             .collect(Collectors.joining(File.pathSeparator));
-    if (Files.exists(archive)) {
-      return List.of("-XX:SharedArchiveFile=" + archive, "-cp", path);
+    if (dump != null) {
+      return dump.isAlive()
+          ? List.of("-cp", path)
+          : List.of("-XX:SharedArchiveFile=" + archive, "-cp", path);
     }
     lists.add(folder.resolve("classes-" + lists.size()));
     return List.of("-XX:DumpLoadedClassList=" + lists.get(lists.size() - 1), "-cp", path);
   }
 
-  void archive() throws Exception {
+  /** It is made in the background, and used once it is whole. */
+  void archive(Cleanup cleanup) throws IOException {
     Set<String> names = new LinkedHashSet<>();
     for (Path list : lists) {
       String loaded = Files.readString(list);
@@ -56,7 +62,8 @@ final class SharedClasses {
           .filter(line -> !line.contains("dev/stepline/") && !line.contains(" source: "))
           .forEach(line -> names.add(line.replaceFirst(" id: \\d+$", "")));
     }
-    new Child(
+    dump =
+        new Child(
             folder,
             Map.of(),
             Child.JAVA,
@@ -65,7 +72,7 @@ final class SharedClasses {
             "-XX:SharedArchiveFile=" + archive,
             "-XX:SharedClassListFile=" + Files.write(folder.resolve("classes"), names),
             "-cp",
-            String.join(File.pathSeparator, JARS_AND_FOLDERS.get(true)))
-        .succeeded();
+            String.join(File.pathSeparator, JARS_AND_FOLDERS.get(true)));
+    cleanup.onClose(dump);
   }
 }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.stepline.connectors.Cleanup;
+import dev.stepline.connectors.folder.FileSet;
 import dev.stepline.connectors.folder.RunFolder;
 import dev.stepline.connectors.folder.SegmentWriter;
 import dev.stepline.connectors.sink.TimelineSink;
@@ -28,6 +29,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.CopyOnWriteArrayList;
+import org.apache.commons.io.FileUtils;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.admin.OffsetSpec;
@@ -95,6 +97,7 @@ class SinkTest {
         new TimelineSink.Settings(
             group,
             Storage.at(folder.resolve("out").toString(), S3Options.DEFAULTS),
+            FileSet.ALL,
             Files.createDirectories(scratch()),
             SEAL_WITHIN);
     return cleanup.open(() -> new TimelineSink(kafka, settings, said::add));
@@ -207,12 +210,16 @@ class SinkTest {
     awaitStored(good, 0);
     Background.until(() -> first.fault() != null);
     assertThat(first.fault()).contains(bad.id());
+    Background.until(() -> said.stream().anyMatch(line -> line.startsWith("Wrote")));
     first.close();
 
+    // What was stored behind the waiting run is not read again, so it is not missed either.
+    FileUtils.deleteDirectory(series(good).toFile());
     TimelineSink second = sink();
     Files.delete(series(bad));
     awaitNothingHeld();
     assertThat(second.fault()).isNull();
+    assertThat(series(good)).doesNotExist();
     assertThat(Cli.column(Cli.steps(series(bad)), "step")).containsExactly("0", "1", "2", "3");
     assertThat(said).filteredOn(line -> line.startsWith("Wrote")).hasSize(3);
   }

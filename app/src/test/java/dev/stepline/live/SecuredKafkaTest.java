@@ -2,17 +2,24 @@ package dev.stepline.live;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.stepline.connectors.folder.RunFolder;
+import dev.stepline.connectors.folder.RunSeries;
+import dev.stepline.connectors.storage.S3Options;
+import dev.stepline.connectors.storage.Storage;
 import dev.stepline.schemas.UnixClock;
 import dev.stepline.testing.Background;
 import dev.stepline.testing.Child;
 import dev.stepline.testing.Cli;
+import dev.stepline.testing.Http;
 import dev.stepline.testing.ScriptedWorker;
 import dev.stepline.testing.Servers;
 import dev.stepline.testing.TraceFile;
 import dev.stepline.workflow.EmbeddedBroker;
 import java.io.IOException;
+import java.io.InputStream;
 import java.net.InetSocketAddress;
 import java.net.Socket;
+import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -20,6 +27,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
+import java.util.zip.GZIPInputStream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -142,6 +150,8 @@ class SecuredKafkaTest {
                     Servers.s3(),
                     "--data-dir",
                     folder.resolve("data"),
+                    "--files",
+                    "essential",
                     "--listen",
                     0));
         Background agent = new Background(with(right, agent("agent")))) {
@@ -171,12 +181,33 @@ class SecuredKafkaTest {
 
         Cli.run(with(right, "record", "--run", published, "--out", folder.resolve("recording")))
             .succeeded();
-        assertThat(Cli.steps(folder.resolve("recording"))).isEqualTo(Cli.steps(trace));
+        assertThat(Cli.steps(folder.resolve("recording")).get("steps"))
+            .isEqualTo(Cli.steps(trace).get("steps"));
       }
       serve.await("Wrote .*" + live + "/segment-.*-000002");
       assertThat(Cli.column(Cli.steps(out, "--run", live, "--s3-endpoint", Servers.s3()), "step"))
           .startsWith("0", "0", "1");
+      assertThatEssentialFilesSuffice(out, live, serve.await("page at (\\S+)"));
       assertThat(serve.said() + agent.said()).doesNotContain("secret", "Warning");
+    }
+  }
+
+  private static void assertThatEssentialFilesSuffice(String out, String run, String page)
+      throws Exception {
+    try (Storage root = Storage.at(out, new S3Options(Servers.s3(), null, null))) {
+      Storage first = root.child(run).child(RunSeries.segmentsAt(root.child(run)).get(0));
+      assertThat(first.files()).containsExactly("findings.json", "run.json", "timeline.avro");
+      assertThat(RunFolder.readManifest(first).get("files")).hasSize(3);
+      assertThat(
+              Cli.run("compare", first.location(), first.location(), "--s3-endpoint", Servers.s3())
+                  .status())
+          .isZero();
+    }
+    assertThat(Http.get(page + "api/runs")).contains(run).doesNotContain("\"open_warnings\":null");
+    try (InputStream trace =
+        new GZIPInputStream(
+            URI.create(page + "api/runs/" + run + "/perfetto").toURL().openStream())) {
+      assertThat(Cli.JSON.readTree(trace).get("traceEvents").size()).isGreaterThan(100);
     }
   }
 

@@ -6,6 +6,7 @@ import dev.stepline.analysis.RunAnalysis;
 import dev.stepline.analysis.settings.RuleSettings;
 import dev.stepline.analysis.state.RunMemory;
 import dev.stepline.connectors.Cleanup;
+import dev.stepline.connectors.folder.FileSet;
 import dev.stepline.connectors.folder.RunFolder;
 import dev.stepline.connectors.sink.TimelineTopic;
 import dev.stepline.connectors.storage.S3Options;
@@ -155,6 +156,7 @@ class ServiceTest {
                 stepline.serve(
                     new ServeOptions(
                         folder.resolve("out").toString(),
+                        FileSet.ALL,
                         null,
                         new WebOptions(new InetSocketAddress("127.0.0.1", 0)),
                         null,

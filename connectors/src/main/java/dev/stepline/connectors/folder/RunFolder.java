@@ -98,7 +98,7 @@ public final class RunFolder {
     return fields;
   }
 
-  static void writeManifest(RunResult result, String uri, OutputStream out) {
+  static void writeManifest(RunResult result, String uri, FileSet files, OutputStream out) {
     RunRecord run = result.run();
     try (JsonOut json = JsonOut.indented(out)) {
       json.object(
@@ -133,7 +133,7 @@ public final class RunFolder {
                             .field("name", device.getName())
                             .field("uuid", device.getUuid()));
             StepsJson.writeCaveats(json, result);
-            json.field("files", FILES);
+            json.field("files", files.names());
           });
     }
   }

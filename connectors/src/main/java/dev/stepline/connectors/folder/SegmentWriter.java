@@ -27,6 +27,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class SegmentWriter implements AutoCloseable {
   private final Path staging;
+  private final FileSet fileSet;
 
   /**
    * Null once it is sealed: many sealed segments can wait for storage, and its buffers are large.
@@ -42,11 +43,12 @@ public final class SegmentWriter implements AutoCloseable {
   }
 
   public SegmentWriter(String runId) {
-    this(runId, FileUtils.getTempDirectory().toPath());
+    this(runId, FileUtils.getTempDirectory().toPath(), FileSet.ALL);
   }
 
   /** Its files wait in a new folder inside this one. */
-  public SegmentWriter(String runId, Path scratch) {
+  public SegmentWriter(String runId, Path scratch, FileSet fileSet) {
+    this.fileSet = fileSet;
     try {
       staging = Files.createTempDirectory(scratch, "stepline-run-");
       timeline = TimelineFile.create(staging.resolve(RunFolder.TIMELINE), runId);
@@ -87,24 +89,31 @@ public final class SegmentWriter implements AutoCloseable {
       ResultCollector collector = new ResultCollector();
       TimelineFile.read(Files.newInputStream(source), collector);
       RunResult result = collector.result();
-      try (Progress.Task task = progress.start("Writing the timeline", result.steps().size())) {
-        write(
-            RunFolder.CORRECTED_TIMELINE,
-            out -> CorrectedTimelineJson.write(result, source, task, out));
-      }
-      try (Progress.Task task = progress.start("Writing for Perfetto", result.steps().size())) {
-        write(RunFolder.PERFETTO, out -> PerfettoTrace.write(result, source, task, out));
-      }
-      write(RunFolder.ALIGNMENT, out -> CorrectedTimelineJson.writeAlignment(result, out));
       write(RunFolder.FINDINGS, out -> FindingJson.writeList(result.findings(), out));
+      if (fileSet == FileSet.ALL) {
+        writeViews(result, source, progress);
+      }
       write(
-          RunFolder.REPORT,
-          out -> Report.write(result, Storage.at(staging.toString(), S3Options.DEFAULTS), out));
-      write(RunFolder.MANIFEST, out -> RunFolder.writeManifest(result, storage.uri(), out));
+          RunFolder.MANIFEST, out -> RunFolder.writeManifest(result, storage.uri(), fileSet, out));
       return result;
     } catch (IOException | UncheckedIOException e) {
       throw BadInputException.of(staging, e);
     }
+  }
+
+  private void writeViews(RunResult result, Path source, Progress progress) throws IOException {
+    try (Progress.Task task = progress.start("Writing the timeline", result.steps().size())) {
+      write(
+          RunFolder.CORRECTED_TIMELINE,
+          out -> CorrectedTimelineJson.write(result, source, task, out));
+    }
+    try (Progress.Task task = progress.start("Writing for Perfetto", result.steps().size())) {
+      write(RunFolder.PERFETTO, out -> PerfettoTrace.write(result, source, task, out));
+    }
+    write(RunFolder.ALIGNMENT, out -> CorrectedTimelineJson.writeAlignment(result, out));
+    write(
+        RunFolder.REPORT,
+        out -> Report.write(result, Storage.at(staging.toString(), S3Options.DEFAULTS), out));
   }
 
   /** Stores what {@link #render} made. It can be tried again after a failure. */
@@ -114,7 +123,7 @@ public final class SegmentWriter implements AutoCloseable {
 
   /** What {@link #render} makes, in the order of storing. The first is the timeline itself. */
   public List<Path> files() {
-    return RunFolder.FILES.stream().map(staging::resolve).toList();
+    return fileSet.names().stream().map(staging::resolve).toList();
   }
 
   /** Leaves the rendered folder on local disk, and says where. */

@@ -1,6 +1,7 @@
 package dev.stepline.connectors.sink;
 
 import com.fasterxml.jackson.core.JacksonException;
+import dev.stepline.connectors.folder.FileSet;
 import dev.stepline.connectors.folder.RunFolder;
 import dev.stepline.connectors.folder.RunSeries;
 import dev.stepline.connectors.folder.SegmentWriter;
@@ -49,6 +50,7 @@ final class PendingSegment implements AutoCloseable {
   private final Id id;
   private final long firstOffset;
   private final Path scratch;
+  private final FileSet fileSet;
 
   /** Of each record so far, to tell a repeat from a different record under the same number. */
   private final List<Integer> checksums = new ArrayList<>();
@@ -61,11 +63,12 @@ final class PendingSegment implements AutoCloseable {
   private @Nullable SegmentWriter standIn;
   private List<Path> files = List.of();
 
-  PendingSegment(Id id, long firstOffset, Path scratch) {
+  PendingSegment(Id id, long firstOffset, Path scratch, FileSet fileSet) {
+    this.fileSet = fileSet;
     this.id = id;
     this.firstOffset = firstOffset;
     this.scratch = scratch;
-    this.writer = new SegmentWriter(id.runId(), scratch);
+    this.writer = new SegmentWriter(id.runId(), scratch, fileSet);
   }
 
   Id id() {
@@ -174,7 +177,7 @@ final class PendingSegment implements AutoCloseable {
             original.getFindings(),
             original.getNotChecked());
     closeStandIn();
-    SegmentWriter made = new SegmentWriter(id.runId(), scratch);
+    SegmentWriter made = new SegmentWriter(id.runId(), scratch, fileSet);
     standIn = made;
     made.add(new TimelineRecord(id.runId(), id.number(), 0L, empty));
     if (refusalOf(() -> made.render(folder, Progress.NONE)) != null) {

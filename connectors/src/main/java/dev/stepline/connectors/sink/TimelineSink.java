@@ -2,6 +2,7 @@ package dev.stepline.connectors.sink;
 
 import static java.util.Objects.requireNonNullElseGet;
 
+import dev.stepline.connectors.folder.FileSet;
 import dev.stepline.connectors.storage.Storage;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Digests;
@@ -18,6 +19,7 @@ import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.apache.kafka.clients.consumer.CloseOptions;
@@ -27,6 +29,7 @@ import org.apache.kafka.clients.consumer.ConsumerRecords;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.errors.RetriableException;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -42,7 +45,7 @@ public final class TimelineSink implements AutoCloseable {
   private static final Duration POLL_WHILE_STORING = Duration.ofMillis(10);
   private static final Duration COMMIT_EVERY = Duration.ofMillis(500);
   private static final Duration DISK_RETRY_AFTER = Duration.ofSeconds(5);
-  private static final Duration LEAVE_WITHIN = Duration.ofSeconds(3);
+  private static final Duration ANSWER_WITHIN = Duration.ofSeconds(3);
   private static final Duration STOP_WITHIN = Duration.ofSeconds(20);
 
   /**
@@ -51,7 +54,8 @@ public final class TimelineSink implements AutoCloseable {
    * @param scratch a local folder, for segments until they are stored
    * @param sealWithin a segment is lost when its partition has had this long of other records
    */
-  public record Settings(String group, Storage root, Path scratch, Duration sealWithin) {}
+  public record Settings(
+      String group, Storage root, FileSet files, Path scratch, Duration sealWithin) {}
 
   private final KafkaConsumer<String, byte[]> consumer;
   private final Settings settings;
@@ -71,7 +75,8 @@ public final class TimelineSink implements AutoCloseable {
 
     private final TrafficClock clock = new TrafficClock();
     private long nextOffset;
-    private long committedOffset = -1;
+    private Bookmark bookmark = Bookmark.NONE;
+    private @Nullable OffsetAndMetadata committed;
   }
 
   /** Starts at once. */
@@ -111,7 +116,7 @@ public final class TimelineSink implements AutoCloseable {
         turn();
       }
       queue.finish();
-      consumer.commitSync(offsetsToCommit(), LEAVE_WITHIN);
+      consumer.commitSync(offsetsToCommit(), ANSWER_WITHIN);
     } catch (RuntimeException | Error e) {
       LOG.debug("the sink stopped", e);
       failure = closing ? null : e;
@@ -120,7 +125,7 @@ public final class TimelineSink implements AutoCloseable {
       Thread.interrupted();
       consumer.close(
           CloseOptions.groupMembershipOperation(CloseOptions.GroupMembershipOperation.LEAVE_GROUP)
-              .withTimeout(LEAVE_WITHIN));
+              .withTimeout(ANSWER_WITHIN));
       List.copyOf(partitions.keySet()).forEach(this::forget);
       queue.close();
     }
@@ -147,7 +152,10 @@ public final class TimelineSink implements AutoCloseable {
 
   private void takeAll(
       TopicPartition from, List<ConsumerRecord<String, byte[]>> records, long nextOffset) {
-    Partition partition = partitions.computeIfAbsent(from.partition(), number -> new Partition());
+    Partition partition =
+        partitions.computeIfAbsent(
+            from.partition(),
+            number -> resume(from, records.isEmpty() ? nextOffset : records.get(0).offset()));
     try {
       for (ConsumerRecord<String, byte[]> record : records) {
         partition.nextOffset = record.offset();
@@ -155,6 +163,9 @@ public final class TimelineSink implements AutoCloseable {
         diskFault = null;
       }
       partition.nextOffset = nextOffset;
+      if (nextOffset >= partition.bookmark.readUntil()) {
+        partition.bookmark = Bookmark.NONE;
+      }
     } catch (BadInputException diskFailed) {
       if (diskFault == null) {
         messages.accept(
@@ -167,16 +178,33 @@ public final class TimelineSink implements AutoCloseable {
     }
   }
 
+  private Partition resume(TopicPartition from, long firstOffset) {
+    Partition partition = new Partition();
+    try {
+      OffsetAndMetadata committed = consumer.committed(Set.of(from), ANSWER_WITHIN).get(from);
+      // Reading from before it means that the log is no longer the one that was read.
+      if (committed != null && committed.offset() <= firstOffset) {
+        partition.bookmark = Bookmark.parse(committed.metadata());
+      }
+    } catch (RetriableException e) {
+      LOG.debug("stored segments of {} are looked at again", from, e);
+    }
+    return partition;
+  }
+
   private void take(Partition partition, ConsumerRecord<String, byte[]> raw) {
     long nowMs = partition.clock.advance(raw.timestamp());
-    TimelineRecord record = Topics.isOwnedBy(raw.headers(), null) ? decode(raw) : null;
-    if (record != null) {
+    boolean wanted =
+        Topics.isOwnedBy(raw.headers(), null) && partition.bookmark.needs(raw.offset(), raw.key());
+    TimelineRecord record = wanted ? decode(raw) : null;
+    if (record != null
+        && partition.bookmark.needs(raw.offset(), record.getRunId(), record.getSegment())) {
       PendingSegment.Id id =
           new PendingSegment.Id(record.getRunId(), record.getSegment(), raw.partition());
       PendingSegment segment =
           requireNonNullElseGet(
               partition.open.remove(id),
-              () -> new PendingSegment(id, raw.offset(), settings.scratch()));
+              () -> new PendingSegment(id, raw.offset(), settings.scratch(), settings.files()));
       partition.open.put(id, segment);
       segment.add(record, raw, nowMs);
       if (segment.isSealed()) {
@@ -224,9 +252,13 @@ public final class TimelineSink implements AutoCloseable {
     }
   }
 
-  private long oldestUnstored(int number, Partition partition) {
+  private Stream<PendingSegment> unstored(int number, Partition partition) {
     return Stream.concat(partition.open.values().stream(), queue.segments())
-        .filter(segment -> segment.id().partition() == number)
+        .filter(segment -> segment.id().partition() == number);
+  }
+
+  private long oldestUnstored(int number, Partition partition) {
+    return unstored(number, partition)
         .mapToLong(PendingSegment::firstOffset)
         .reduce(partition.nextOffset, Math::min);
   }
@@ -235,10 +267,14 @@ public final class TimelineSink implements AutoCloseable {
     Map<TopicPartition, OffsetAndMetadata> offsets = new HashMap<>();
     partitions.forEach(
         (number, partition) -> {
-          long offset = oldestUnstored(number, partition);
-          if (offset != partition.committedOffset) {
-            offsets.put(
-                new TopicPartition(Topics.TIMELINES, number), new OffsetAndMetadata(offset));
+          OffsetAndMetadata place =
+              new OffsetAndMetadata(
+                  oldestUnstored(number, partition),
+                  Bookmark.text(
+                      partition.nextOffset, unstored(number, partition).map(PendingSegment::id)));
+          if (partition.nextOffset >= partition.bookmark.readUntil()
+              && !place.equals(partition.committed)) {
+            offsets.put(new TopicPartition(Topics.TIMELINES, number), place);
           }
         });
     return offsets;
@@ -256,7 +292,7 @@ public final class TimelineSink implements AutoCloseable {
                 (where, offset) -> {
                   Partition partition = partitions.get(where.partition());
                   if (error == null && partition != null) {
-                    partition.committedOffset = offset.offset();
+                    partition.committed = offset;
                   }
                 });
           });
