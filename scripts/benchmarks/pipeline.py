@@ -51,7 +51,7 @@ def topology(context: Context) -> Iterator[Row]:
 
 
 def scaling(context: Context) -> Iterator[Row]:
-    # The first warms the JVM up. The base runs before each of the others, and its least time counts.
+    # The first warms the JVM up. The base runs before each other one, and its least time counts.
     fleets = [LARGER["runs"], *(fleet for larger in LARGER.values() for fleet in (BASE, larger))]
     words = (",".join(map(str, fleet)) for fleet in fleets)
     measured = measure(context, "PipelineBenchmark", "fleet", *words)[1:]

@@ -132,7 +132,7 @@ final class RunProcessor extends ContextualProcessor<String, byte[], String, byt
     try {
       analyse(record.key(), event);
     } catch (KafkaException e) {
-      // The store's or the producer's: Kafka Streams goes back to its last commit.
+
       throw e;
     } catch (RuntimeException e) {
       endAfter(record.key(), e);
@@ -148,10 +148,10 @@ final class RunProcessor extends ContextualProcessor<String, byte[], String, byt
       openRuns.remove(runId);
     }
     if (run.isOpen() != wasOpen) {
-      index().setOpen(runId, run.isOpen());
+      KafkaCalls.run(() -> index().setOpen(runId, run.isOpen()));
     }
     if (run.isFinished() && !wasFinished) {
-      index().addFinished(runId);
+      KafkaCalls.run(() -> index().addFinished(runId));
     }
   }
 
@@ -258,9 +258,10 @@ final class RunProcessor extends ContextualProcessor<String, byte[], String, byt
   /** The timestamp is the time of publishing, so that retention does not go by an old input's. */
   private void forward(String topic, byte[] value, Headers headers) {
     Topics.markOwner(headers, owner);
-    context()
-        .forward(
-            new Record<>(key(), RecordSize.checked(value), System.currentTimeMillis(), headers),
-            topic);
+    KafkaCalls.requireFits(value);
+    KafkaCalls.run(
+        () ->
+            context()
+                .forward(new Record<>(key(), value, System.currentTimeMillis(), headers), topic));
   }
 }

@@ -3,6 +3,7 @@ package dev.stepline.topology;
 import dev.stepline.analysis.state.StateStore;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import org.apache.kafka.common.serialization.StringSerializer;
 import org.apache.kafka.streams.state.KeyValueIterator;
 import org.apache.kafka.streams.state.KeyValueStore;
@@ -21,21 +22,26 @@ final class RunStore implements StateStore {
 
   @Override
   public byte @Nullable [] get(String key) {
-    return store.get(prefix + key);
+    return KafkaCalls.call(() -> Optional.ofNullable(store.get(prefix + key))).orElse(null);
   }
 
   @Override
   public void put(String key, byte[] value) {
-    store.put(prefix + key, RecordSize.checked(value));
+    KafkaCalls.requireFits(value);
+    KafkaCalls.run(() -> store.put(prefix + key, value));
   }
 
   @Override
   public void delete(String key) {
-    store.put(prefix + key, null);
+    KafkaCalls.run(() -> store.put(prefix + key, null));
   }
 
   @Override
   public void deleteAll() {
+    KafkaCalls.run(this::deleteEach);
+  }
+
+  private void deleteEach() {
     List<String> keys = new ArrayList<>();
     try (KeyValueIterator<String, byte[]> all = store.prefixScan(prefix, new StringSerializer())) {
       all.forEachRemaining(entry -> keys.add(entry.key));
