@@ -60,7 +60,8 @@ class Context:
     @functools.cached_property
     def _launcher(self) -> Path:
         """Built before anything is timed."""
-        run([ROOT / "stepline", "--version"])
+        for command in ("run", "steps"):
+            run([ROOT / "stepline", command, "--help"])
         return ROOT / "stepline"
 
     @functools.cached_property

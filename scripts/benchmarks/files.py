@@ -54,7 +54,11 @@ def nsys(context: Context) -> Iterator[Row]:
     work = f"`steps` on an Nsight export of {export.kernels:,} kernels"
     (ours,) = _in_turns(ROUNDS, lambda: _steps(context, export))
     options = context.options
-    for peer, program in ((peers.nsys, options.nsys), (peers.nsys_ai, options.nsys_ai_python)):
+    for peer, program in (
+        (peers.nsys, options.nsys),
+        (peers.nsys_ai, options.nsys_ai_python),
+        (peers.nsys_ai_without_cache, options.nsys_ai_python),
+    ):
         copy = context.work / "peer" / export.path.name
         try:
             name, command = peer(program, copy)
@@ -67,13 +71,13 @@ def nsys(context: Context) -> Iterator[Row]:
 
 def start(context: Context) -> Iterator[Row]:
     trace = context.given("trace")
-    ours, version = _in_turns(
+    ours, usage = _in_turns(
         START_ROUNDS,
         lambda: context.stepline("steps", trace),
-        lambda: context.stepline("--version"),
+        lambda: context.stepline("steps", "--help"),
     )
     work = f"`steps` on the {trace.stat().st_size / 1e6:.1f} MB trace as given, from the shell"
-    yield Row(work, _wall(ours), _wall(version, "`stepline --version`"), Target("under", 1, "s"))
+    yield Row(work, _wall(ours), _wall(usage, "`steps --help`"), Target("under", 1, "s"))
 
 
 BENCHMARKS = {"torch": torch, "nsys": nsys, "start": start}

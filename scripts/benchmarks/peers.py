@@ -52,6 +52,12 @@ def nsys_ai(python: str, export: Path) -> Peer:
     return f"nsys-ai {version}", [program, "-c", NSYS_AI_MAIN, *summary]
 
 
+def nsys_ai_without_cache(python: str, export: Path) -> Peer:
+    """Its quickest way to one summary."""
+    name, command = nsys_ai(python, export)
+    return f"{name} `--no-cache`", [*command, "--no-cache"]
+
+
 def _program(name: str, advice: str) -> str:
     found = shutil.which(name)
     if found is None:

@@ -6,12 +6,11 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.List;
 import java.util.zip.GZIPOutputStream;
 
 /**
  * Runs the usual commands on made-up input, so that the launcher can archive the classes that they
- * load. Its argument is a folder to write in.
+ * load. Its arguments are {@code tables} or {@code pipeline}, and a folder to write in.
  */
 public final class WarmUp {
   private static final String TRACE =
@@ -31,21 +30,18 @@ public final class WarmUp {
   private WarmUp() {}
 
   public static void main(String[] args) throws IOException {
-    String trace = Path.of(args[0], "trace.json.gz").toString();
-    String run = Path.of(args[0], "demo").toString();
+    Path folder = Path.of(args[1]);
+    if (args[0].equals("pipeline")) {
+      System.exit(run("demo", "--out", folder.resolve("demo").toString()));
+    }
+    String trace = folder.resolve("trace.json.gz").toString();
     try (OutputStream out = new GZIPOutputStream(Files.newOutputStream(Path.of(trace)))) {
       out.write(TRACE.getBytes(UTF_8));
     }
-    int worst = 0;
-    for (List<String> command :
-        List.of(
-            List.of("steps", trace),
-            List.of("steps", "--json", trace),
-            List.of("findings", trace),
-            List.of("demo", "--out", run),
-            List.of("steps", run))) {
-      worst = Math.max(worst, Main.execute(command.toArray(String[]::new), System.out, System.err));
-    }
-    System.exit(worst);
+    System.exit(run("steps", trace) | run("steps", "--json", trace) | run("findings", trace));
+  }
+
+  private static int run(String... command) {
+    return Main.execute(command, System.out, System.err);
   }
 }

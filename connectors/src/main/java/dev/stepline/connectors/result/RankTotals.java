@@ -1,8 +1,7 @@
 package dev.stepline.connectors.result;
 
-import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.IntervalUnion;
-import java.util.List;
+import dev.stepline.schemas.WorkRows;
 import org.jspecify.annotations.Nullable;
 
 /** All of one rank's GPU work, whether or not a step owns it. */
@@ -23,14 +22,14 @@ public final class RankTotals {
     this.rank = rank;
   }
 
-  void add(List<GpuOp> ops, boolean attributed) {
-    for (GpuOp op : ops) {
-      busy.add(op.startNs(), op.endNs());
-      switch (op.kind()) {
-        case KERNEL -> addKernel(op, attributed);
+  void add(WorkRows rows, boolean attributed) {
+    for (int row = 0; row < rows.size(); row++) {
+      busy.add(rows.startNs(row), rows.endNs(row));
+      switch (rows.kind(row)) {
+        case KERNEL -> addKernel(rows, row, attributed);
         case COPY -> {
           copies++;
-          copyNs += op.durationNs();
+          copyNs += rows.durationNs(row);
         }
         case MEMSET -> memsets++;
         case GRAPH -> graphs++;
@@ -39,13 +38,13 @@ public final class RankTotals {
     }
   }
 
-  private void addKernel(GpuOp op, boolean attributed) {
+  private void addKernel(WorkRows rows, int row, boolean attributed) {
     kernels++;
-    kernelNs += op.durationNs();
-    untimedKernels += op.timed() ? 0 : 1;
+    kernelNs += rows.durationNs(row);
+    untimedKernels += rows.timed(row) ? 0 : 1;
     if (!attributed) {
       unattributedKernels++;
-      unattributedKernelNs += op.durationNs();
+      unattributedKernelNs += rows.durationNs(row);
     }
   }
 

@@ -1,9 +1,8 @@
 package dev.stepline.connectors.result;
 
 import dev.stepline.schemas.BadInputException;
-import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.KernelTotal;
-import dev.stepline.schemas.WorkColumnsCodec;
+import dev.stepline.schemas.WorkRows;
 import dev.stepline.schemas.avro.Device;
 import dev.stepline.schemas.avro.Finding;
 import dev.stepline.schemas.avro.FindingState;
@@ -112,14 +111,12 @@ public final class ResultCollector implements Consumer<TimelineRecord> {
   }
 
   private void addWork(WorkChunk chunk) {
-    List<GpuOp> ops = WorkColumnsCodec.decode(chunk.getWork());
-    ranks.computeIfAbsent(chunk.getRank(), RankTotals::new).add(ops, chunk.getStep() != null);
-    for (GpuOp op : ops) {
-      if (op.kind() == GpuOp.Kind.KERNEL) {
-        long[] sums = countAndTimeByKernel.computeIfAbsent(op.name(), name -> new long[2]);
-        sums[0]++;
-        sums[1] += op.durationNs();
-      }
+    WorkRows rows = new WorkRows(chunk.getWork());
+    ranks.computeIfAbsent(chunk.getRank(), RankTotals::new).add(rows, chunk.getStep() != null);
+    for (KernelTotal kernel : rows.kernelTotals()) {
+      long[] sums = countAndTimeByKernel.computeIfAbsent(kernel.name(), name -> new long[2]);
+      sums[0] += kernel.count();
+      sums[1] += kernel.totalNs();
     }
   }
 

@@ -25,7 +25,6 @@ public final class Limits {
   public static final long EVENTS = 100_000_000;
 
   public static final int STEPS_IN_TRACE = 1_000_000;
-  public static final int WORK_IN_STEP = 2_000_000;
   public static final int GPUS = 1024;
   public static final long NAME_CHARS_IN_PROCESS = 40_000_000;
 

@@ -23,10 +23,10 @@ final class StepSizes {
       begun++;
       pieces = 0;
     }
-    if (begun > 0 && op.launched() && ++pieces > Limits.WORK_IN_STEP) {
+    if (begun > 0 && op.launched() && ++pieces > GpuOp.MOST_IN_STEP) {
       throw Limits.exceeded(
           "step " + steps.get(begun - 1).getStep() + " has",
-          Limits.WORK_IN_STEP,
+          GpuOp.MOST_IN_STEP,
           "kernels, copies and memsets");
     }
   }

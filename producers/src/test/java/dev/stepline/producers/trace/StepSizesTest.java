@@ -4,7 +4,6 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.stepline.producers.input.FileContents;
 import dev.stepline.producers.input.ImportOptions;
-import dev.stepline.producers.input.Limits;
 import dev.stepline.producers.spool.Spool;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.GpuOp;
@@ -20,7 +19,7 @@ class StepSizesTest {
         trace.addRange("vllm_step_" + step, 10 * step, 10 * step + 5, true);
         trace.addCall("cudaGraphLaunch", step, ProcessTrace.NO_ID, 10 * step, 1, 1);
         var kernel = new RecordedWork(GpuOp.Kind.KERNEL, "k", step, 50, 1, 0, 7, null, 0);
-        for (int i = 0; i < Limits.WORK_IN_STEP + step - 1; i++) {
+        for (int i = 0; i < GpuOp.MOST_IN_STEP + step - 1; i++) {
           trace.addWork(kernel);
         }
       }
