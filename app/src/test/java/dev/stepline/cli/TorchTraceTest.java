@@ -220,6 +220,19 @@ class TorchTraceTest {
   }
 
   @Test
+  void timesThatWouldOverflowGiveNoWrongFigure() throws IOException {
+    long century = 3_000_000_000_000_000L;
+    TraceFile endless = TraceFile.ofSteps(1, 0);
+    IntStream.range(0, 4).forEach(i -> endless.kernel("k", 20 + i, 30, century));
+    JsonNode result = Cli.steps(file(endless));
+    assertThat(result.get("untimed_kernels").asInt()).isEqualTo(4);
+    assertThat(result.get("kernel_ns").asLong()).isEqualTo(9_000_000);
+
+    Cli.run("steps", file(TraceFile.ofSteps(1, 0).range("vllm_step_1", century, century)))
+        .refused("a time in it is over 4,000,000,000 s from 1970");
+  }
+
+  @Test
   void aTraceCutAnywhereIsRefused() throws IOException {
     String text = TraceFile.ofSteps(1, 0).event("python_function", "f", 1, 1, "").text().strip();
     for (int length = 1; length < text.length(); length += 7) {

@@ -113,6 +113,9 @@ public final class CsvTable {
   }
 
   private static List<String> split(String line, char delimiter) {
+    if (line.indexOf(delimiter) < 0) {
+      return List.of();
+    }
     try (CSVParser parser = CSVParser.parse(line, format(delimiter))) {
       return parser.stream().findFirst().map(CSVRecord::toList).orElse(List.of());
     } catch (IOException | UncheckedIOException notCsv) {

@@ -1,6 +1,7 @@
 package dev.stepline.producers.trace;
 
 import dev.stepline.schemas.GpuOp;
+import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -20,8 +21,13 @@ public record RecordedWork(
     @Nullable String geometry,
     long sizeBytes) {
 
-  /** Profilers write a time that they could not get as 0 to 0, or as ending before it starts. */
+  private static final long MOST_DURATION_NS = Duration.ofDays(30).toNanos();
+
+  /**
+   * Profilers write a time that they could not get as 0 to 0, as ending before it starts, or as
+   * lasting since the epoch.
+   */
   boolean isTimed() {
-    return durationNs > 0 || (durationNs == 0 && startNs != 0);
+    return (durationNs > 0 && durationNs <= MOST_DURATION_NS) || (durationNs == 0 && startNs != 0);
   }
 }

@@ -19,7 +19,8 @@ import java.util.function.Consumer;
 
 /** What holds for the reading of any file, however odd. */
 public final class Fuzzing {
-  private static final long ALLOWED_BYTES = 10_000_000;
+  /** Jazzer's own hooks allocate too. */
+  private static final long ALLOWED_BYTES = 40_000_000;
 
   private static final long ALLOWED_BYTES_PER_BYTE = 5_000;
 
