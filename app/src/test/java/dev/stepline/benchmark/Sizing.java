@@ -14,7 +14,8 @@ import org.apache.avro.specific.SpecificRecord;
 
 /**
  * The measuring behind scripts/sizing: what a warm service uses while simulated deployments send at
- * the pace of real ones. Each argument is RUNS,RANKS, and gives one JSON object.
+ * the pace of real ones. The first argument is its --files. Each other is RUNS,RANKS, and gives one
+ * JSON object.
  */
 public final class Sizing {
   /** Whole segments, so that each fleet pays for as many as it fills. */
@@ -27,9 +28,9 @@ public final class Sizing {
   public static void main(String[] arguments) throws Exception {
     AvroTrust.ensure();
     try (BenchmarkLog log = new BenchmarkLog();
-        RunningService service = new RunningService(log)) {
+        RunningService service = new RunningService(log, "--files", arguments[0])) {
       int seed = 0;
-      for (String argument : arguments) {
+      for (String argument : List.of(arguments).subList(1, arguments.length)) {
         String[] words = argument.split(",");
         measure(log, service, seed, Integer.parseInt(words[0]), Integer.parseInt(words[1]));
         seed += Integer.parseInt(words[0]);

@@ -3,14 +3,18 @@ package dev.stepline.benchmark;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.stepline.producers.simulator.VirtualDeployment;
 import dev.stepline.schemas.AvroTrust;
+import dev.stepline.schemas.Threads;
 import dev.stepline.schemas.avro.RunRecord;
 import dev.stepline.schemas.avro.StepBatch;
 import dev.stepline.topology.SteplineTopology;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import org.apache.avro.specific.SpecificRecord;
@@ -29,7 +33,7 @@ public final class Soak {
   private final RunningService service;
   private final Map<String, Integer> stateBytesByKey = new HashMap<>();
   private final Map<TopicPartition, Long> changelogReadUntil = new HashMap<>();
-  private long steps;
+  private volatile long steps;
   private int passingRuns;
 
   private Soak(BenchmarkLog log, RunningService service) {
@@ -41,7 +45,8 @@ public final class Soak {
     AvroTrust.ensure();
     try (BenchmarkLog log = new BenchmarkLog();
         RunningService service =
-            new RunningService(log, "--give-up-after", "10s", "--forget-after", "20s")) {
+            new RunningService(
+                log, "--give-up-after", "10s", "--forget-after", "20s", "--files", arguments[1])) {
       new Soak(log, service).run(Long.parseLong(arguments[0]));
     }
   }
@@ -51,6 +56,9 @@ public final class Soak {
         IntStream.range(0, LASTING_RUNS)
             .mapToObj(seed -> new VirtualDeployment(seed, 1, List.of(), this::send))
             .toList();
+    // While this thread waits or measures, the lasting runs must not fall silent.
+    ScheduledExecutorService pulse = Threads.scheduler("soak-pulse");
+    Threads.repeat(pulse, Duration.ofSeconds(2), () -> runFor(1, lasting), System.err::println);
     for (int sample = 1; sample <= SAMPLES; sample++) {
       while (steps < allSteps * sample / SAMPLES) {
         runFor(60, lasting);
@@ -61,6 +69,8 @@ public final class Soak {
       }
       print();
     }
+    pulse.shutdown();
+    pulse.awaitTermination(1, TimeUnit.MINUTES);
     lasting.forEach(VirtualDeployment::end);
     service.awaitAnalysed();
     service.await(() -> service.collectStoredSteps() >= steps && openRuns() == 0);
@@ -80,13 +90,13 @@ public final class Soak {
     }
   }
 
-  private static void runFor(int seconds, List<VirtualDeployment> runs) {
+  private synchronized void runFor(int seconds, List<VirtualDeployment> runs) {
     for (int second = 0; second < seconds; second++) {
       runs.forEach(VirtualDeployment::runOneSecond);
     }
   }
 
-  private void send(SpecificRecord event) {
+  private synchronized void send(SpecificRecord event) {
     steps += event instanceof StepBatch batch ? batch.getSteps().size() : 0;
     log.accept(event);
   }

@@ -35,6 +35,8 @@ public final class EventCodec<T extends SpecificRecord> {
   private static final Map<Class<?>, EventCodec<?>> CODECS = new ConcurrentHashMap<>();
 
   private static final ThreadLocal<BinaryEncoder> ENCODERS = new ThreadLocal<>();
+  private static final ThreadLocal<ByteArrayOutputStream> BUFFERS =
+      ThreadLocal.withInitial(ByteArrayOutputStream::new);
 
   private final Class<T> type;
   private final SpecificData model;
@@ -81,10 +83,12 @@ public final class EventCodec<T extends SpecificRecord> {
   }
 
   public byte[] encode(SpecificRecord event) {
-    ByteArrayOutputStream bytes = new ByteArrayOutputStream(0);
+    ByteArrayOutputStream bytes = BUFFERS.get();
     // Avro's own message encoder hands the stream one byte at a time.
     BinaryEncoder encoder = EncoderFactory.get().binaryEncoder(bytes, ENCODERS.get());
     ENCODERS.set(encoder);
+    // Only now: a reused encoder first flushes what a failed record left in it.
+    bytes.reset();
     try {
       encoder.writeFixed(header);
       writer.write(type.cast(event), encoder);

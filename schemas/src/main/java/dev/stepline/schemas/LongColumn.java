@@ -78,8 +78,18 @@ public final class LongColumn {
     long[] values = new long[rows];
     if (column.hasRemaining()) {
       Reader reader = new Reader(column);
+      byte[] bytes = reader.bytes;
+      int at = 0;
       for (int row = 0; row < rows; row++) {
-        values[row] = reader.next();
+        // Most values take one byte or two.
+        if (at + 1 < bytes.length && (bytes[at] & bytes[at + 1]) >= 0) {
+          int zigZag = bytes[at] >= 0 ? bytes[at++] : bytes[at++] & 0x7F | bytes[at++] << 7;
+          values[row] = (zigZag >>> 1) ^ -(zigZag & 1);
+        } else {
+          reader.position = at;
+          values[row] = reader.next();
+          at = reader.position;
+        }
       }
     }
     return values;

@@ -1,11 +1,12 @@
 package dev.stepline.schemas;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
 import dev.stepline.schemas.avro.WorkColumns;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
-import java.util.LinkedHashMap;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
@@ -40,7 +41,13 @@ public final class WorkColumnsCodec {
 
   /** Builds one batch. */
   public static final class Encoder {
-    private final Map<String, Integer> references = new LinkedHashMap<>();
+    private final List<String> dictionary = new ArrayList<>();
+
+    /** Of the dictionary's first entries. It is filled in only when a text has to be looked up. */
+    private final Map<String, Integer> references = new HashMap<>();
+
+    private int indexedEntries;
+    private boolean severalSources;
     private final LongColumn.Writer flags = new LongColumn.Writer();
     private final LongColumn.Writer name = new LongColumn.Writer();
     private final LongColumn.Writer launch = new LongColumn.Writer();
@@ -61,6 +68,7 @@ public final class WorkColumnsCodec {
     private int[] ownReferences = new int[0];
 
     public void add(GpuOp op) {
+      severalSources = true;
       flags.add(
           op.kind().code()
               | (op.launched() ? 0 : NO_LAUNCH)
@@ -82,9 +90,10 @@ public final class WorkColumnsCodec {
       rows++;
     }
 
-    /** As {@code add(from.op(row))}, but each text is looked up only once for a source. */
+    /** As {@code add(from.op(row))}, but a text is looked up at most once for a source. */
     public void add(WorkRows from, int row) {
       if (from != source) {
+        severalSources = rows > 0;
         source = from;
         ownReferences = new int[from.dictionarySize() + 1];
       }
@@ -108,7 +117,8 @@ public final class WorkColumnsCodec {
 
     private int ownReference(WorkRows from, long reference) {
       if (reference != 0 && ownReferences[(int) reference] == 0) {
-        ownReferences[(int) reference] = reference(from.text(reference));
+        String text = requireNonNull(from.text(reference));
+        ownReferences[(int) reference] = severalSources ? reference(text) : append(text);
       }
       return ownReferences[(int) reference];
     }
@@ -124,7 +134,7 @@ public final class WorkColumnsCodec {
     public WorkColumns build() {
       return new WorkColumns(
           rows,
-          new ArrayList<>(references.keySet()),
+          new ArrayList<>(dictionary),
           flags.toBytes(),
           name.toBytes(),
           launch.toBytes(),
@@ -143,13 +153,17 @@ public final class WorkColumnsCodec {
       if (text == null) {
         return 0;
       }
-      Integer known = references.get(text);
-      if (known != null) {
-        return known;
+      while (indexedEntries < dictionary.size()) {
+        references.putIfAbsent(dictionary.get(indexedEntries), ++indexedEntries);
       }
+      Integer known = references.get(text);
+      return known != null ? known : append(text);
+    }
+
+    private int append(String text) {
       dictionaryChars += text.length();
-      references.put(text, references.size() + 1);
-      return references.size();
+      dictionary.add(text);
+      return dictionary.size();
     }
   }
 

@@ -25,6 +25,7 @@ public final class WorkRows {
   private @Nullable Rest rest;
 
   /** The columns that only say where a row came from. */
+  @SuppressWarnings("ArrayRecordComponent") // It is never compared or printed.
   record Rest(
       long[] launchesNs,
       long[] launchCostsNs,
