@@ -137,7 +137,7 @@ public final class Stepline {
       if (recorded != null) {
         record(
             events,
-            new Label(command, Slice.ALL, StoredRules.toText(rules), null, true),
+            new Label(command, Slice.ALL, StoredRules.toText(rules), null, Long.MIN_VALUE),
             recorded,
             cleanup);
       }

@@ -1,5 +1,12 @@
 package dev.stepline.replay;
 
+import dev.stepline.schemas.Text;
+import dev.stepline.connectors.recording.Recording;
+import dev.stepline.connectors.storage.S3Options;
+import java.util.UUID;
+import dev.stepline.testing.Servers;
+import java.util.ArrayList;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -247,6 +254,24 @@ class LiveReplayTest {
             "x")
         .refused("no events of run x");
     assertThat(folder.resolve("none")).doesNotExist();
+  }
+
+  @Test
+  void aFollowerOnS3GoesOnWhereItStopped() throws Exception {
+    String out = "s3://" + Servers.BUCKET + "/recordings/" + UUID.randomUUID();
+    Object[] follow = {"record", "--follow", "--bootstrap", kafka.bootstrap(), "--out", out, "--s3-endpoint", Servers.s3()};
+    List<RecordingEntry> all = Recordings.entriesOf(recording);
+    for (int expected : List.of(all.size(), 0)) {
+      Background follower = new Background(follow);
+      follower.await("Recording Kafka");
+      follower.close();
+      assertThat(follower.said()).contains("Recorded " + Text.count(expected, "record"));
+    }
+    List<RecordingEntry> stored = new ArrayList<>();
+    try (Recording copy = new Recording(out, new S3Options(Servers.s3(), null, null))) {
+      assertThat(copy.read(stored::add).whole()).isTrue();
+    }
+    assertThat(byPartition(stored)).isEqualTo(byPartition(all));
   }
 
   private static Map<String, List<Long>> byPartition(List<RecordingEntry> entries) {

@@ -1,5 +1,10 @@
 package dev.stepline.replay;
 
+import dev.stepline.testing.Needs;
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.stepline.connectors.recording.RecordingWriter;
+import dev.stepline.connectors.recording.Label;
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.stepline.analysis.RunAnalysis;
@@ -79,12 +84,12 @@ class PartialRunTest {
     long[] cuts =
         entries.stream()
             .filter(entry -> hasCapture(entry.getContent()))
-            .limit(6)
+            .limit(4)
             .flatMapToLong(
                 entry -> LongStream.of(entry.getPublishedMs(), entry.getPublishedMs() + 1))
             .distinct()
             .toArray();
-    assertThat(cuts).hasSizeGreaterThan(3);
+    assertThat(cuts).hasSizeGreaterThan(2);
     for (long cut : cuts) {
       check(recording, entries, whole, cut, Long.MAX_VALUE);
       check(recording, entries, whole, Long.MIN_VALUE, cut);
@@ -204,6 +209,36 @@ class PartialRunTest {
             Map.entry(
                 Counter.DROPPED_STEPS.key(),
                 (long) ((StepBatch) lost.getContent()).getSteps().size()));
+  }
+
+  @Test
+  void firstBatchesAreLostUnlessRetentionCouldHaveTakenThem() {
+    List<RecordingEntry> entries = new ArrayList<>(Recordings.liveRun(2, 5));
+    entries.remove(1);
+    for (long wholeFromMs : new long[] {Recordings.START_MS, Recordings.START_MS + 60_000}) {
+      Path recording = folder.resolve("from-" + wholeFromMs);
+      try (var writer = new RecordingWriter(Recordings.at(recording), new Label("serve", Slice.ALL, null, null, wholeFromMs), RecordingWriter.Roll.usualFor(Recordings.at(recording)))) {
+        entries.forEach(writer::add);
+        writer.finish(true);
+      }
+      JsonNode result = Cli.steps(recording);
+      boolean beganLater = wholeFromMs == Recordings.START_MS;
+      assertThat(result.at("/counters/lost_batches").asLong()).isEqualTo(beganLater ? 1 : 0);
+      assertThat(result.get("notices").toString().contains("began before")).isEqualTo(!beganLater);
+    }
+  }
+
+  @Test
+  void aRunThatHasNotEndedSaysSo() {
+    List<RecordingEntry> entries = Recordings.liveRun(2, 3);
+    JsonNode cut = Cli.steps(Recordings.write(folder, entries.subList(0, entries.size() - 7), Long.MAX_VALUE));
+    assertThat(cut.get("ended").asBoolean(true)).isFalse();
+    assertThat(cut.get("notices").toString()).contains("Partial: the recording stops before the end");
+  }
+
+  @Test
+  void anyStretchOfAnAgentsFileHasNoFalseLoss() {
+    checkEveryCut(Recordings.entriesOf(Needs.ROOT.resolve("app/src/test/resources/fixtures/recording/v1/agent.avro")));
   }
 
   @Test

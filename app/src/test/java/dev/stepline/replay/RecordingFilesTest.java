@@ -117,9 +117,9 @@ class RecordingFilesTest {
     assertThat(condition(recording).notices())
         .contains("The recording lacks 1 file before recording-000002.avro.");
 
-    assertThat(condition(recording).fromStart()).isTrue();
+    assertThat(condition(recording).wholeFromMs()).isEqualTo(Long.MIN_VALUE);
     Files.delete(files.get(0));
-    assertThat(condition(recording).fromStart()).isFalse();
+    assertThat(condition(recording).wholeFromMs()).isEqualTo(Long.MAX_VALUE);
   }
 
   @Test

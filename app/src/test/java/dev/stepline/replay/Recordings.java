@@ -29,7 +29,7 @@ import java.util.stream.Stream;
 
 /** Makes recordings with no Kafka, and looks into them. */
 final class Recordings {
-  static final Label WHOLE = new Label("serve", Slice.ALL, "{}", null, true);
+  static final Label WHOLE = new Label("serve", Slice.ALL, "{}", null, Long.MIN_VALUE);
   static final long START_MS = VirtualDeployment.START_NS / 1_000_000;
 
   private Recordings() {}

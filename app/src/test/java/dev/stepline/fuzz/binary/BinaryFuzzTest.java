@@ -54,10 +54,9 @@ class BinaryFuzzTest {
 
   @FuzzTest
   void linkBytes(byte[] data) {
+    Hostile.read(() -> {
     FrameReader frames = new FrameReader();
     ReadableByteChannel source = Channels.newChannel(new ByteArrayInputStream(data));
-    Hostile.read(
-        () -> {
           try {
             for (boolean more = true; more; ) {
               more =

@@ -23,8 +23,8 @@ import org.apache.avro.generic.GenericDatumWriter;
 
 /** What must hold for any bytes, and wrappers that get a fuzzer past checksums and compression. */
 final class Hostile {
-  /** All that is allocated, not just what is held at once. Loading the classes takes a part. */
-  private static final long MOST_ALLOCATED_BYTES = 192L << 20;
+  /** All that is allocated, not just what is held at once. */
+  private static final long MOST_ALLOCATED_BYTES = 96L << 20;
 
   private static final byte[] SYNC = "sixteen of these".getBytes(UTF_8);
 
@@ -32,6 +32,13 @@ final class Hostile {
 
   /** The reader may refuse its input, and may do nothing else that is unusual. */
   static void read(Runnable reader) {
+    // The first time can include the loading of classes.
+    if (allocatedBy(reader) > MOST_ALLOCATED_BYTES) {
+      assertThat(allocatedBy(reader)).isLessThan(MOST_ALLOCATED_BYTES);
+    }
+  }
+
+  private static long allocatedBy(Runnable reader) {
     var threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
     long before = threads.getCurrentThreadAllocatedBytes();
     try {
@@ -39,7 +46,7 @@ final class Hostile {
     } catch (BadInputException refused) {
       assertThat(refused.getMessage()).isNotBlank();
     }
-    assertThat(threads.getCurrentThreadAllocatedBytes() - before).isLessThan(MOST_ALLOCATED_BYTES);
+    return threads.getCurrentThreadAllocatedBytes() - before;
   }
 
   /** Each piece follows its length, in two bytes. */

@@ -16,20 +16,20 @@ import org.jspecify.annotations.Nullable;
  * @param slice what it was asked to hold
  * @param rules the thresholds and silences that the events were judged by; null when unknown
  * @param cluster the id of the Kafka cluster that it is read from; null for none
- * @param fromStart nothing of its runs can lie before it
+ * @param wholeFromMs a run that first shows from this time on cannot have begun before it
  */
 public record Label(
     String writer,
     Slice slice,
     @Nullable String rules,
     @Nullable String cluster,
-    boolean fromStart) {
+    long wholeFromMs) {
   private static final String RUN = "stepline.run";
   private static final String FROM = "stepline.from_ms";
   private static final String TO = "stepline.to_ms";
   private static final String RULES = "stepline.rules";
   private static final String CLUSTER = "stepline.cluster";
-  private static final String MIDWAY = "stepline.begins_midway";
+  private static final String WHOLE_FROM = "stepline.whole_from_ms";
 
   static Label of(AvroHeader header) {
     return new Label(
@@ -40,7 +40,7 @@ public record Label(
             number(header, TO, Long.MAX_VALUE)),
         header.text(RULES),
         header.text(CLUSTER),
-        !Boolean.parseBoolean(header.text(MIDWAY)));
+        number(header, WHOLE_FROM, Long.MIN_VALUE));
   }
 
   static long number(AvroHeader header, String key, long otherwise) {
@@ -55,7 +55,7 @@ public record Label(
   Map<String, String> metadata() {
     Map<String, String> metadata = new TreeMap<>();
     metadata.put(RecordingFile.WRITER_KEY, writer);
-    metadata.put(MIDWAY, String.valueOf(!fromStart));
+    metadata.compute(WHOLE_FROM, (key, none) -> wholeFromMs == Long.MIN_VALUE ? null : String.valueOf(wholeFromMs));
     metadata.compute(RUN, (key, none) -> slice.run());
     metadata.compute(FROM, (key, none) -> slice.hasStart() ? String.valueOf(slice.fromMs()) : null);
     metadata.compute(TO, (key, none) -> slice.hasEnd() ? String.valueOf(slice.toMs()) : null);

@@ -53,7 +53,7 @@ public final class Playback {
     all.forEach(
         (copy, extent) -> {
           if (extent.batches() > 0 && extent.hasRecord()) {
-            extent.settleStart(condition.fromStart() && !slice.hasStart(), fromMs);
+            extent.settleStart(slice.hasStart() ? Long.MAX_VALUE : condition.wholeFromMs(), fromMs);
             chosen.merge(copy.runId(), copy, (earlier, later) -> better(earlier, later, all));
           }
         });

@@ -47,12 +47,12 @@ public final class Recording implements AutoCloseable {
    * What a pass found, besides the entries.
    *
    * @param label that of its latest file
-   * @param fromStart nothing of its runs can lie before it
+   * @param wholeFromMs a run that first shows from this time on cannot have begun before it
    * @param whole its writer closed it, and nothing in it is missing
    * @param notices what is missing, in whole sentences
    */
   public record Condition(
-      long entries, Label label, boolean fromStart, boolean whole, List<String> notices) {}
+      long entries, Label label, long wholeFromMs, boolean whole, List<String> notices) {}
 
   /** Files that a writer adds from now on are not read. */
   public Recording(String location, S3Options s3) {
@@ -140,7 +140,7 @@ public final class Recording implements AutoCloseable {
     private String previousName = "";
     private long previousNumber;
     private RecordingFile.Scan previous = new RecordingFile.Scan(0, 0, 0, false, false);
-    private boolean fromStart;
+    private long wholeFromMs;
     private long entries;
 
     Pass(Consumer<RecordingEntry> taker) {
@@ -187,7 +187,7 @@ public final class Recording implements AutoCloseable {
       Label own = Label.of(header);
       long number = Label.number(header, NUMBER_KEY, 0);
       if (label == null) {
-        fromStart = own.fromStart() && number == 0;
+        wholeFromMs = number == 0 ? own.wholeFromMs() : Long.MAX_VALUE;
         if (number > 0) {
           remarks.add("The recording begins at " + name + "; the files before it are not there.");
         }
@@ -229,7 +229,7 @@ public final class Recording implements AutoCloseable {
       return new Condition(
           entries,
           label,
-          fromStart,
+          wholeFromMs,
           faults.isEmpty(),
           Stream.concat(faults.stream().limit(MOST_NOTICES), remarks.stream().limit(MOST_NOTICES))
               .toList());

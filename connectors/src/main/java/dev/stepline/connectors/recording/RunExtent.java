@@ -62,10 +62,10 @@ public final class RunExtent {
    * Decides whether what is missing at the start lies before the recording or was lost. Rows before
    * a first batch of number 0 were lost, unless the run was already known before the range.
    */
-  void settleStart(boolean fromStart, long rangeFromMs) {
+  void settleStart(long wholeFromMs, long rangeFromMs) {
     boolean knownEarlier = recordPublishedMs < rangeFromMs;
     beganEarlier =
-        !fromStart
+        firstMs < wholeFromMs
             && declared()
                 .map(this::stream)
                 .anyMatch(

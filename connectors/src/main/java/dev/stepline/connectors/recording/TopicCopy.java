@@ -39,11 +39,12 @@ public final class TopicCopy implements AutoCloseable {
     Slice slice = order.slice();
     topics = new InputTopics(order.kafka(), slice, messages);
     try {
-      boolean fromStart = !slice.hasStart() && topics.areUntrimmed();
+      // Retention can have taken the start only of runs that are going on already.
+long wholeFromMs = slice.hasStart() ? Long.MAX_VALUE : topics.areUntrimmed() ? Long.MIN_VALUE : System.currentTimeMillis();
       writer =
           new RecordingWriter(
               order.storage(),
-              new Label(order.writer(), slice, order.rules(), order.clusterId(), fromStart),
+              new Label(order.writer(), slice, order.rules(), order.clusterId(), wholeFromMs),
               RecordingWriter.Roll.usualFor(order.storage()));
     } catch (KafkaException e) {
       topics.close();
@@ -75,6 +76,7 @@ public final class TopicCopy implements AutoCloseable {
           },
           progress);
     } catch (KafkaException e) {
+      writer.finish(false);
       throw BadInputException.of(order.kafka(), e);
     }
   }
