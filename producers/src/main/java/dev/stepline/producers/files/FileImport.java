@@ -48,8 +48,9 @@ public final class FileImport {
   /** The events can be read for as long as the spool is open. */
   public static RunEvents read(
       List<Path> paths, ImportOptions options, Spool spool, Progress progress) {
-    FileImport run = new FileImport(spool);
+    // Reading needs no schema until its end, so they can load meanwhile.
     InputFiles input = new InputFiles(paths, options, spool, progress);
+    FileImport run = new FileImport(spool);
     RankAssigner.assign(input.files(), run.notices::add).forEach(run::addRank);
     run.describe(input, options);
     return run.events;
