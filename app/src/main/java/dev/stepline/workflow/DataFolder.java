@@ -45,6 +45,10 @@ final class DataFolder implements AutoCloseable {
         : Path.of(out, ".stepline" + suffix);
   }
 
+  static boolean remembers(Path folder, String name) {
+    return Files.exists(folder.resolve(name));
+  }
+
   private static boolean locks(FileChannel file) throws IOException {
     try {
       return file.tryLock() != null;

@@ -12,6 +12,7 @@ import dev.stepline.schemas.KafkaAccess;
 import dev.stepline.schemas.Keys;
 import dev.stepline.topology.Watchdog;
 import java.net.InetSocketAddress;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
@@ -28,6 +29,7 @@ import org.jspecify.annotations.Nullable;
 final class Service {
   private static final String APPLICATION_ID = "stepline";
   private static final String SINK_GROUP = "stepline-sink";
+  private static final String INSTANCE = "instance";
   private static final int USUAL_BROKER_PORT = 9092;
 
   /** Twice the longest segment. */
@@ -65,14 +67,14 @@ final class Service {
     }
     Storage root = cleanup.open(() -> Storage.at(options.out(), s3));
     check(root);
+    Path folder =
+        requireNonNullElse(
+            options.dataFolder(), DataFolder.defaultFor(options.out(), options.role()));
+    if (given != null && DataFolder.remembers(folder, INSTANCE)) {
+      awaitKafka(given);
+    }
     Cluster users = given == null ? null : Cluster.open(given, cleanup);
-    DataFolder data =
-        cleanup.open(
-            () ->
-                new DataFolder(
-                    requireNonNullElse(
-                        options.dataFolder(),
-                        DataFolder.defaultFor(options.out(), options.role()))));
+    DataFolder data = cleanup.open(() -> new DataFolder(folder));
     NativeLibraries.unpackInto(data.scratch());
     Alerts alerts = cleanup.open(() -> new Alerts(options.alerts(), messages));
     Web web =
@@ -130,6 +132,22 @@ final class Service {
     }
   }
 
+  /** At a first start, silence is probably a wrong address. At a later one, it is an outage. */
+  private void awaitKafka(KafkaAccess kafka) {
+    for (int tries = 0; ; tries++) {
+      try (Cleanup probe = new Cleanup()) {
+        Cluster.connect(kafka, probe);
+        return;
+      } catch (BadInputException e) {
+        if (!(e.getCause() instanceof org.apache.kafka.common.errors.TimeoutException)) {
+          throw e;
+        } else if (tries == 0) {
+          messages.accept("Warning: " + kafka + " does not answer; waiting for it");
+        }
+      }
+    }
+  }
+
   private Watch startParts(Cluster cluster, DataFolder data, Storage root, Cleanup cleanup) {
     // With a name that lasts, a service that was killed gets its work back without waiting. If it
     // stays away, the others get it when its session ends; Kafka's default for that is 45 s.
@@ -137,8 +155,7 @@ final class Service {
         cluster
             .access()
             .withDefault(
-                "group.instance.id",
-                data.remembered("instance", () -> UUID.randomUUID().toString()))
+                "group.instance.id", data.remembered(INSTANCE, () -> UUID.randomUUID().toString()))
             .withDefault(ConsumerConfig.SESSION_TIMEOUT_MS_CONFIG, "10000")
             .withDefault(ConsumerConfig.HEARTBEAT_INTERVAL_MS_CONFIG, "1000");
     if (options.role() != ServeOptions.Role.SINK) {

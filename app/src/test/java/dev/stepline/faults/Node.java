@@ -62,7 +62,12 @@ final class Node implements AutoCloseable {
   /** Throws if it has ended by itself. One that is meant to be down is not waited for. */
   boolean isReady() throws IOException {
     if (wanted && !latest().isAlive()) {
-      throw new AssertionError(name + " ended by itself:\n" + latest().said());
+      String said = latest().said();
+      if (said.contains(readyText) || !said.contains("no broker answers")) {
+        throw new AssertionError(name + " ended by itself:\n" + said);
+      }
+      // With a new data folder, serve takes a broker that is away for a wrong address.
+      start();
     }
     return !wanted || latest().said().contains(readyText);
   }

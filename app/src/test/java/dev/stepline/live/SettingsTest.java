@@ -2,6 +2,7 @@ package dev.stepline.live;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.stepline.testing.Background;
 import dev.stepline.testing.Cli;
 import dev.stepline.testing.Servers;
 import java.io.IOException;
@@ -43,6 +44,23 @@ class SettingsTest {
       })
   void aBadSettingIsRefusedInOneLine(String command, String words) {
     Cli.run((Object[]) command.split(" ")).refused(words);
+  }
+
+  @Test
+  void aServiceThatHasRunBeforeWaitsForKafka() throws Exception {
+    Files.writeString(folder.resolve("instance"), "earlier");
+    try (Socket dead = Servers.deadPort();
+        Background serve =
+            new Background(
+                "serve",
+                "--out",
+                folder.resolve("runs"),
+                "--data-dir",
+                folder,
+                "--bootstrap",
+                "127.0.0.1:" + dead.getLocalPort())) {
+      serve.await("does not answer; waiting for it");
+    }
   }
 
   @Test

@@ -1,12 +1,5 @@
 package dev.stepline.replay;
 
-import dev.stepline.schemas.Text;
-import dev.stepline.connectors.recording.Recording;
-import dev.stepline.connectors.storage.S3Options;
-import java.util.UUID;
-import dev.stepline.testing.Servers;
-import java.util.ArrayList;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -15,6 +8,8 @@ import dev.stepline.connectors.Cleanup;
 import dev.stepline.connectors.folder.RunFolder;
 import dev.stepline.connectors.folder.RunSeries;
 import dev.stepline.connectors.recording.Entries;
+import dev.stepline.connectors.recording.Recording;
+import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.connectors.storage.Storage;
 import dev.stepline.producers.kafka.EventPublisher;
 import dev.stepline.producers.simulator.Fault;
@@ -23,6 +18,7 @@ import dev.stepline.schemas.Batches;
 import dev.stepline.schemas.EventCodec;
 import dev.stepline.schemas.EventSerde;
 import dev.stepline.schemas.KafkaAccess;
+import dev.stepline.schemas.Text;
 import dev.stepline.schemas.Topics;
 import dev.stepline.schemas.avro.KafkaPlace;
 import dev.stepline.schemas.avro.NvmlBatch;
@@ -33,6 +29,7 @@ import dev.stepline.schemas.avro.StreamState;
 import dev.stepline.testing.Background;
 import dev.stepline.testing.Child;
 import dev.stepline.testing.Cli;
+import dev.stepline.testing.Servers;
 import dev.stepline.workflow.EmbeddedBroker;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -42,10 +39,12 @@ import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.UUID;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.avro.Schema;
@@ -259,7 +258,16 @@ class LiveReplayTest {
   @Test
   void aFollowerOnS3GoesOnWhereItStopped() throws Exception {
     String out = "s3://" + Servers.BUCKET + "/recordings/" + UUID.randomUUID();
-    Object[] follow = {"record", "--follow", "--bootstrap", kafka.bootstrap(), "--out", out, "--s3-endpoint", Servers.s3()};
+    Object[] follow = {
+      "record",
+      "--follow",
+      "--bootstrap",
+      kafka.bootstrap(),
+      "--out",
+      out,
+      "--s3-endpoint",
+      Servers.s3()
+    };
     List<RecordingEntry> all = Recordings.entriesOf(recording);
     for (int expected : List.of(all.size(), 0)) {
       Background follower = new Background(follow);

@@ -1,16 +1,14 @@
 package dev.stepline.replay;
 
-import dev.stepline.testing.Needs;
-import com.fasterxml.jackson.databind.JsonNode;
-import dev.stepline.connectors.recording.RecordingWriter;
-import dev.stepline.connectors.recording.Label;
-
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import dev.stepline.analysis.RunAnalysis;
 import dev.stepline.analysis.state.RunMemory;
+import dev.stepline.connectors.recording.Label;
 import dev.stepline.connectors.recording.Playback;
 import dev.stepline.connectors.recording.Recording;
+import dev.stepline.connectors.recording.RecordingWriter;
 import dev.stepline.connectors.recording.RunExtent;
 import dev.stepline.connectors.recording.Slice;
 import dev.stepline.connectors.result.RankTotals;
@@ -32,6 +30,7 @@ import dev.stepline.schemas.avro.StepBatch;
 import dev.stepline.schemas.avro.StepMark;
 import dev.stepline.schemas.avro.StepTimeline;
 import dev.stepline.testing.Cli;
+import dev.stepline.testing.Needs;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -217,7 +216,11 @@ class PartialRunTest {
     entries.remove(1);
     for (long wholeFromMs : new long[] {Recordings.START_MS, Recordings.START_MS + 60_000}) {
       Path recording = folder.resolve("from-" + wholeFromMs);
-      try (var writer = new RecordingWriter(Recordings.at(recording), new Label("serve", Slice.ALL, null, null, wholeFromMs), RecordingWriter.Roll.usualFor(Recordings.at(recording)))) {
+      try (var writer =
+          new RecordingWriter(
+              Recordings.at(recording),
+              new Label("serve", Slice.ALL, null, null, wholeFromMs),
+              RecordingWriter.Roll.usualFor(Recordings.at(recording)))) {
         entries.forEach(writer::add);
         writer.finish(true);
       }
@@ -231,14 +234,18 @@ class PartialRunTest {
   @Test
   void aRunThatHasNotEndedSaysSo() {
     List<RecordingEntry> entries = Recordings.liveRun(2, 3);
-    JsonNode cut = Cli.steps(Recordings.write(folder, entries.subList(0, entries.size() - 7), Long.MAX_VALUE));
+    JsonNode cut =
+        Cli.steps(Recordings.write(folder, entries.subList(0, entries.size() - 7), Long.MAX_VALUE));
     assertThat(cut.get("ended").asBoolean(true)).isFalse();
-    assertThat(cut.get("notices").toString()).contains("Partial: the recording stops before the end");
+    assertThat(cut.get("notices").toString())
+        .contains("Partial: the recording stops before the end");
   }
 
   @Test
   void anyStretchOfAnAgentsFileHasNoFalseLoss() {
-    checkEveryCut(Recordings.entriesOf(Needs.ROOT.resolve("app/src/test/resources/fixtures/recording/v1/agent.avro")));
+    checkEveryCut(
+        Recordings.entriesOf(
+            Needs.ROOT.resolve("app/src/test/resources/fixtures/recording/v1/agent.avro")));
   }
 
   @Test

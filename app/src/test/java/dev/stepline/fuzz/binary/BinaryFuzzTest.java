@@ -54,9 +54,10 @@ class BinaryFuzzTest {
 
   @FuzzTest
   void linkBytes(byte[] data) {
-    Hostile.read(() -> {
-    FrameReader frames = new FrameReader();
-    ReadableByteChannel source = Channels.newChannel(new ByteArrayInputStream(data));
+    Hostile.read(
+        () -> {
+          FrameReader frames = new FrameReader();
+          ReadableByteChannel source = Channels.newChannel(new ByteArrayInputStream(data));
           try {
             for (boolean more = true; more; ) {
               more =
