@@ -66,15 +66,7 @@ public final class SmiLogReader implements FormatReader {
   @Override
   public void read(InputFile file, FileContents into) throws IOException {
     CsvTable table = requireNonNull(find(file));
-    boolean hasHeader = isHeader(table.firstRow());
-    List<String> header = hasHeader ? table.firstRow() : givenColumns;
-    if (!hasHeader && (header.size() != table.firstRow().size() || !isHeader(header))) {
-      throw new BadInputException(
-          "an nvidia-smi log with no header; name its "
-              + table.firstRow().size()
-              + " columns as they were"
-              + " given to --query-gpu, such as --smi-columns timestamp,utilization.gpu,power.draw");
-    }
+    List<String> header = headerOf(table);
     Map<SmiColumn, Integer> positions = SmiColumn.positionsIn(header);
     AtomicBoolean endsInUnit = new AtomicBoolean();
     Map<Long, GpuSample> latestByIndex = new HashMap<>();
@@ -117,6 +109,19 @@ public final class SmiLogReader implements FormatReader {
     if (into.samples().size() == 0) {
       throw new BadInputException("the nvidia-smi log has no whole samples");
     }
+  }
+
+  private List<String> headerOf(CsvTable table) {
+    boolean hasHeader = isHeader(table.firstRow());
+    List<String> header = hasHeader ? table.firstRow() : givenColumns;
+    if (!hasHeader && (header.size() != table.firstRow().size() || !isHeader(header))) {
+      throw new BadInputException(
+          "an nvidia-smi log with no header; name its "
+              + table.firstRow().size()
+              + " columns as they were"
+              + " given to --query-gpu, such as --smi-columns timestamp,utilization.gpu,power.draw");
+    }
+    return header;
   }
 
   /** A row that failed to read the UUID or the name is still of the GPU at its index. */
