@@ -3,10 +3,17 @@ package dev.stepline.replay;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.stepline.connectors.storage.S3Options;
+import dev.stepline.producers.simulator.Scenario;
+import dev.stepline.schemas.KafkaAccess;
+import dev.stepline.schemas.Progress;
 import dev.stepline.testing.Cli;
 import dev.stepline.testing.Servers;
+import dev.stepline.workflow.Output;
+import dev.stepline.workflow.Stepline;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.UUID;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -24,22 +31,16 @@ class ReplayTest {
     String recording = "s3://" + Servers.BUCKET + "/recordings/" + UUID.randomUUID();
     Path live = folder.resolve("live");
     Path again = folder.resolve("again");
-    Cli.run(
-            "demo",
-            "--out",
-            live,
-            "--record",
-            recording,
-            "--s3-endpoint",
-            Servers.s3(),
-            "--bootstrap",
-            Servers.kafka())
-        .succeeded();
+    new Stepline(
+            KafkaAccess.at(Servers.kafka()), new S3Options(Servers.s3(), null, null), Progress.NONE)
+        .demo(
+            new Scenario(11, 400, 2, 4, 100, 8, 9_000, List.of()),
+            new Output(live.toString(), false, recording));
     Cli replay =
         Cli.run("replay", recording, "--out", again, "--s3-endpoint", Servers.s3()).succeeded();
     assertThat(Recordings.results(again)).isEqualTo(Recordings.results(live));
     assertThat(replay.out())
-        .contains("SIMULATED", "step-regression", "Stored 1 segment at " + again);
+        .contains("SIMULATED", "800 steps", "profiler-distortion", "Stored 1 segment at " + again);
     assertThat(replay.err()).doesNotContain("Note:");
 
     Cli.run("replay", recording, "--out", again, "--s3-endpoint", Servers.s3()).refused("--force");

@@ -55,7 +55,9 @@ public record Label(
   Map<String, String> metadata() {
     Map<String, String> metadata = new TreeMap<>();
     metadata.put(RecordingFile.WRITER_KEY, writer);
-    metadata.compute(WHOLE_FROM, (key, none) -> wholeFromMs == Long.MIN_VALUE ? null : String.valueOf(wholeFromMs));
+    metadata.compute(
+        WHOLE_FROM,
+        (key, none) -> wholeFromMs == Long.MIN_VALUE ? null : String.valueOf(wholeFromMs));
     metadata.compute(RUN, (key, none) -> slice.run());
     metadata.compute(FROM, (key, none) -> slice.hasStart() ? String.valueOf(slice.fromMs()) : null);
     metadata.compute(TO, (key, none) -> slice.hasEnd() ? String.valueOf(slice.toMs()) : null);

@@ -217,7 +217,9 @@ public final class Recording implements AutoCloseable {
 
     Condition condition() {
       if (label == null) {
-        throw requireNonNull(refusal);
+        throw new BadInputException(
+            requireNonNull(refusal).getMessage()
+                + "; replay takes a recording or the agent's file, and run takes other files");
       }
       if (!previous.ended()) {
         faults.add(

@@ -40,7 +40,10 @@ public final class TopicCopy implements AutoCloseable {
     topics = new InputTopics(order.kafka(), slice, messages);
     try {
       // Retention can have taken the start only of runs that are going on already.
-long wholeFromMs = slice.hasStart() ? Long.MAX_VALUE : topics.areUntrimmed() ? Long.MIN_VALUE : System.currentTimeMillis();
+      long wholeFromMs =
+          slice.hasStart()
+              ? Long.MAX_VALUE
+              : topics.areUntrimmed() ? Long.MIN_VALUE : System.currentTimeMillis();
       writer =
           new RecordingWriter(
               order.storage(),
