@@ -19,7 +19,7 @@ public enum Counter {
   LAUNCHES_WITHOUT_WORK("kernel or graph launches whose GPU work is not on record"),
   PRODUCER_DROPS("records that a producer had to drop"),
   DROPPED_STEPS("step records that a live worker made and that never arrived"),
-  DROPPED_WORK("kernels, copies or memsets that the collector saw and that never arrived"),
+  DROPPED_WORK("kernels, copies or memsets that never arrived, or were past the limit for a step"),
   DROPPED_SAMPLES("GPU samples or metric values that an agent read and that never arrived"),
   LATE_RECORDS("steps or GPU work that came after their stream had been given up on"),
   DAMAGED_FRAMES("stretches of a plugin's or an agent's file that were cut off or damaged"),

@@ -20,6 +20,7 @@ import dev.stepline.schemas.avro.WorkChunk;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.apache.avro.specific.SpecificRecord;
 import org.jspecify.annotations.Nullable;
 
@@ -30,6 +31,7 @@ final class OpenRun {
   private final Counters counters;
   private final RunStreams streams;
   private final Findings findings;
+  private final Liveness liveness;
   private final RuleInputs ruleInputs;
   private final TimelineParts parts;
   private final Segments segments;
@@ -45,9 +47,8 @@ final class OpenRun {
     this.counters = (counter, amount) -> counter.add(progress.edit().getCounters(), amount);
     this.streams = new RunStreams(memory, run);
     this.findings = new Findings(memory, run, settings, results::finding, results::capture);
-    this.ruleInputs =
-        new RuleInputs(
-            streams.inboxes(), findings, new Liveness(memory, run, settings, results::finding));
+    this.liveness = new Liveness(memory, run, settings, results::finding);
+    this.ruleInputs = new RuleInputs(streams.inboxes(), findings, liveness);
     this.parts = new TimelineParts(memory, run.getRunId(), progress, results);
     this.segments =
         new Segments(
@@ -106,7 +107,11 @@ final class OpenRun {
 
   void sealAfter(String failure) {
     counters.add(Counter.FAILED_ANALYSES, 1);
-    segments.cutShort(findings.endAfter(failure, progress.get().getLastStep()));
+    segments.cutShort(
+        Stream.concat(
+                findings.endAfter(failure, progress.get().getLastStep()).stream(),
+                liveness.findingsBefore(Long.MAX_VALUE).stream())
+            .toList());
   }
 
   private void publishStep(List<RankLane.Released> ranks) {

@@ -3,6 +3,7 @@ package dev.stepline.analysis;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.tuple;
 
+import dev.stepline.analysis.state.RunMemory;
 import dev.stepline.schemas.avro.Certainty;
 import dev.stepline.schemas.avro.Finding;
 import dev.stepline.schemas.avro.FindingState;
@@ -119,5 +120,21 @@ class LivenessTest {
     for (int rank = 0; rank < ranks.length; rank++) {
       live.pulse(rank, (1 + second) * SECOND, ranks[rank]);
     }
+  }
+
+  @Test
+  void aHangStaysInARunWhoseAnalysisFails() {
+    LiveEvents hung = new LiveEvents(1);
+    for (int second = 1; second < 30; second++) {
+      hung.pulse(
+          0, second * LiveEvents.SECOND, new Pulse(7L, second * LiveEvents.SECOND, 0L, false));
+    }
+    Outcome outcome = new Outcome();
+    RunAnalysis analysis = new RunAnalysis(RunMemory.volatileOnly(), outcome);
+    hung.events.forEach(analysis::accept);
+    analysis.endAfter("a bug");
+    assertThat(outcome.seal().getFindings())
+        .extracting(Finding::getRule)
+        .containsExactly("analysis-failed", "hung-rank");
   }
 }

@@ -7,6 +7,7 @@ import dev.stepline.schemas.Batches;
 import dev.stepline.schemas.Counter;
 import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.StepFlag;
+import dev.stepline.schemas.WorkColumnsCodec;
 import dev.stepline.schemas.avro.BatchHeader;
 import dev.stepline.schemas.avro.CorrectionMode;
 import dev.stepline.schemas.avro.Finding;
@@ -16,6 +17,8 @@ import dev.stepline.schemas.avro.StepBatch;
 import dev.stepline.schemas.avro.StepTimeline;
 import dev.stepline.schemas.avro.StepWork;
 import dev.stepline.schemas.avro.StreamState;
+import dev.stepline.schemas.avro.WorkColumns;
+import java.util.Collections;
 import java.util.List;
 import org.apache.avro.specific.SpecificRecord;
 import org.junit.jupiter.api.Test;
@@ -197,5 +200,23 @@ class StepsTest {
       run.kernel(0, "k" + step, 100 * step + 10, 100 * step + 20, 100 * step + 80);
     }
     return run.events(1);
+  }
+
+  @Test
+  void workPastAStepsLimitIsCountedAndItsBusyTimeUnknown() {
+    LiveEvents live = new LiveEvents(1);
+    live.send(0, List.of(LiveEvents.captured(0)), 1, 0);
+    KernelBatch first = live.last(KernelBatch.class);
+    GpuOp op = WorkColumnsCodec.decode(first.getWork()).get(0);
+    WorkColumns full = WorkColumnsCodec.encode(Collections.nCopies(4000, op));
+    for (int batch = 0; batch < GpuOp.MOST_IN_STEP / 4000; batch++) {
+      live.send(0, List.of(), 1, 0);
+      live.last(KernelBatch.class).setWork(full);
+    }
+    live.finish(0);
+    Outcome outcome = live.analyse();
+    assertThat(outcome.count(Counter.DROPPED_WORK)).isOne();
+    assertThat(outcome.steps().get(0).getWork().getKernels()).isEqualTo(GpuOp.MOST_IN_STEP);
+    assertThat(outcome.steps().get(0).getWork().getBusyNs()).isNull();
   }
 }
