@@ -15,6 +15,7 @@ import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
+import org.apache.commons.io.FileUtils;
 
 /** Saves the input topics of a cluster, which it only reads: the Java form of {@code record}. */
 public final class Recorder {
@@ -94,6 +95,7 @@ public final class Recorder {
   private TopicCopy.Order order(Slice slice, Storage storage, Cleanup cleanup) {
     Cluster cluster = Cluster.connect(kafka, cleanup);
     cluster.requireInputTopics();
-    return new TopicCopy.Order(kafka, cluster.id(), slice, storage, WRITER, null);
+    return new TopicCopy.Order(
+        kafka, cluster.id(), slice, storage, WRITER, null, FileUtils.getTempDirectory().toPath());
   }
 }

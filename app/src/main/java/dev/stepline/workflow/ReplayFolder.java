@@ -9,6 +9,7 @@ import dev.stepline.connectors.folder.StoredRuns;
 import dev.stepline.connectors.recording.Recording;
 import dev.stepline.connectors.recording.RunExtent;
 import dev.stepline.connectors.sink.TimelineSink;
+import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.connectors.storage.Storage;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Digests;
@@ -37,7 +38,6 @@ import org.jspecify.annotations.Nullable;
  */
 final class ReplayFolder implements AutoCloseable {
   private static final String MARK = "replay.json";
-  private static final String SERVICE_DATA = ".stepline";
 
   private final Storage root;
   private final Map<String, RunOutput> runs = new LinkedHashMap<>();
@@ -71,12 +71,12 @@ final class ReplayFolder implements AutoCloseable {
   }
 
   /** Fails now, before any work, unless a replay may write there. */
-  static void requireVacant(Storage storage, boolean force) {
+  static void requireVacant(Storage storage, S3Options s3, boolean force) {
     storage.requireWritable();
     String place = storage.location();
     if (Recording.isAt(storage)) {
       throw new BadInputException(place + ": a recording is there; choose another place");
-    } else if (storage.folders().contains(SERVICE_DATA) || isRunOfService(place)) {
+    } else if (ServiceMark.covers(storage, s3)) {
       throw new BadInputException(
           place + ": it is a service's, and a replay never writes there; choose another place");
     } else if (storage.exists(MARK) && !force) {
@@ -89,12 +89,13 @@ final class ReplayFolder implements AutoCloseable {
     }
   }
 
-  /** The service could be about to store its first segment there. */
-  private static boolean isRunOfService(String place) {
-    Path folder = Storage.isS3(place) ? null : Path.of(place).toAbsolutePath().normalize();
-    return folder != null
-        && Files.isDirectory(folder.resolveSibling(SERVICE_DATA))
-        && StoredRuns.isRunId(String.valueOf(folder.getFileName()));
+  /** A run over a replay would keep its mark, and a later replay would take the run for its own. */
+  static void requireNone(Storage storage) {
+    if (storage.exists(MARK)) {
+      throw new BadInputException(
+          storage.location()
+              + ": a replay is there, which only replay replaces; choose another place");
+    }
   }
 
   /** Fails unless all that an earlier replay left there will be replaced. */

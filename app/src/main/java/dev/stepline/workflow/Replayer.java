@@ -50,7 +50,7 @@ final class Replayer {
     }
     try (Cleanup cleanup = new Cleanup()) {
       Storage storage = cleanup.open(() -> Storage.at(out, s3));
-      ReplayFolder.requireVacant(storage, force);
+      ReplayFolder.requireVacant(storage, s3, force);
       String source = requireNonNullElse(options.recording(), String.valueOf(kafka));
       Playback playback = open(options, source, cleanup);
       ReplayTerms terms = new ReplayTerms(playback, source, options, new InputLoader(s3, progress));

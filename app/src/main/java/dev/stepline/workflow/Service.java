@@ -92,8 +92,11 @@ final class Service {
             : Cluster.ofOwnBroker(
                 cleanup.open(() -> EmbeddedBroker.startLasting(data.broker(), brokerAddress(data))),
                 cleanup);
+    if (options.role() != ServeOptions.Role.ANALYSIS) {
+      ServiceMark.leave(root, data.scratch(), cleanup, messages);
+    }
     ServiceRecording recording =
-        cleanup.open(() -> new ServiceRecording(options, s3, cluster, messages));
+        cleanup.open(() -> new ServiceRecording(options, s3, cluster, data.scratch(), messages));
     parts.put("recording", new Part(recording::fault, () -> {}));
     Watch watch = startParts(cluster, data, root, cleanup);
     alerts.start(cluster.access(), web::linkTo);

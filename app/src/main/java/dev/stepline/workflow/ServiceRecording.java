@@ -8,6 +8,7 @@ import dev.stepline.connectors.recording.TopicFollower;
 import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.connectors.storage.Storage;
 import dev.stepline.schemas.BadInputException;
+import java.nio.file.Path;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -17,14 +18,19 @@ final class ServiceRecording implements AutoCloseable {
   private final @Nullable TopicFollower follower;
 
   /** With no location, it does nothing. */
-  ServiceRecording(ServeOptions options, S3Options s3, Cluster cluster, Consumer<String> messages) {
+  ServiceRecording(
+      ServeOptions options,
+      S3Options s3,
+      Cluster cluster,
+      Path scratch,
+      Consumer<String> messages) {
     String location = options.recording();
     // A sink's own flags say nothing of how the other instances judge.
     String rules =
         options.role() == ServeOptions.Role.SINK ? null : StoredRules.toText(options.rules());
     storage = location == null ? null : Storage.at(location, s3);
     try {
-      follower = storage == null ? null : follow(storage, cluster, rules, messages);
+      follower = storage == null ? null : follow(storage, cluster, scratch, rules, messages);
     } catch (BadInputException e) {
       requireNonNull(storage).close();
       throw e;
@@ -32,11 +38,16 @@ final class ServiceRecording implements AutoCloseable {
   }
 
   private static TopicFollower follow(
-      Storage storage, Cluster cluster, @Nullable String rules, Consumer<String> messages) {
-    storage.requireWritable();
+      Storage storage,
+      Cluster cluster,
+      Path scratch,
+      @Nullable String rules,
+      Consumer<String> messages) {
+
     TopicFollower follower =
         new TopicFollower(
-            new TopicCopy.Order(cluster.access(), cluster.id(), Slice.ALL, storage, "serve", rules),
+            new TopicCopy.Order(
+                cluster.access(), cluster.id(), Slice.ALL, storage, "serve", rules, scratch),
             messages);
     messages.accept("Recording to " + storage.location());
     return follower;

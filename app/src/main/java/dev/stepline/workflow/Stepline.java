@@ -126,6 +126,7 @@ public final class Stepline {
     try (Cleanup cleanup = new Cleanup()) {
       Storage storage = cleanup.open(() -> Storage.at(output.location(), s3));
       RunFolder.requireVacant(storage, output.force());
+      ReplayFolder.requireNone(storage);
       String recording = output.recording();
       Storage recorded = recording == null ? null : cleanup.open(() -> Storage.at(recording, s3));
       if (recorded != null) {

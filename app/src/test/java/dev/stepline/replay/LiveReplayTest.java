@@ -8,7 +8,10 @@ import dev.stepline.connectors.Cleanup;
 import dev.stepline.connectors.folder.RunFolder;
 import dev.stepline.connectors.folder.RunSeries;
 import dev.stepline.connectors.recording.Entries;
+import dev.stepline.connectors.recording.Label;
 import dev.stepline.connectors.recording.Recording;
+import dev.stepline.connectors.recording.RecordingWriter;
+import dev.stepline.connectors.recording.Slice;
 import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.connectors.storage.Storage;
 import dev.stepline.producers.kafka.EventPublisher;
@@ -282,6 +285,35 @@ class LiveReplayTest {
     assertThat(byPartition(stored)).isEqualTo(byPartition(all));
   }
 
+  @Test
+  void aRecordingSaysWhenKafkaNoLongerGoesOnWhereItEnded() throws Exception {
+    String cluster = Recordings.read(recording, entry -> {}).label().cluster();
+    for (String earlierCluster : List.of(cluster, "replaced")) {
+      Path out = folder.resolve("gap-" + earlierCluster);
+      Storage storage = Recordings.at(out);
+      try (var writer =
+          new RecordingWriter(
+              storage,
+              new Label("record", Slice.ALL, null, earlierCluster, 0),
+              RecordingWriter.Roll.usualFor(storage))) {
+        RecordingEntry entry = Recordings.liveRun(9, 0).get(0);
+        entry.setPlace(new KafkaPlace(Topics.RUNS, 0, 1_000_000L));
+        writer.add(entry);
+        writer.finish(true);
+      }
+      try (Background follower =
+          new Background("record", "--follow", "--bootstrap", kafka.bootstrap(), "--out", out)) {
+        follower.await("Recording Kafka");
+      }
+      Recording.Condition condition = Recordings.read(out, entry -> {});
+      assertThat(condition.whole()).isFalse();
+      assertThat(condition.notices())
+          .singleElement()
+          .asString()
+          .contains("may be missing before recording-000001.avro");
+    }
+  }
+
   private static Map<String, List<Long>> byPartition(List<RecordingEntry> entries) {
     return entries.stream()
         .map(RecordingEntry::getPlace)
@@ -355,6 +387,8 @@ class LiveReplayTest {
             .resolve(RunSeries.segmentsAt(Recordings.at(live.resolve(runId))).get(0));
     Cli.run("replay", recording, "--out", live, "--force").refused("service's");
     Cli.run("replay", recording, "--out", live.resolve(runId), "--force").refused("service's");
+    Cli.run("replay", recording, "--out", live.resolve("live-0123456789abcdef"))
+        .refused("service's");
     Cli.run("replay", recording, "--out", segment, "--force").refused("only what a replay wrote");
     Cli.run("replay", live, "--out", folder.resolve("x")).refused("results, not a recording");
   }

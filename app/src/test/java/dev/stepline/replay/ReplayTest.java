@@ -44,6 +44,7 @@ class ReplayTest {
     assertThat(replay.err()).doesNotContain("Note:");
 
     Cli.run("replay", recording, "--out", again, "--s3-endpoint", Servers.s3()).refused("--force");
+    Cli.run("demo", "--out", again, "--force").refused("a replay is there");
     Cli.run("replay", recording, "--out", live, "--force", "--s3-endpoint", Servers.s3())
         .refused("only what a replay wrote");
   }

@@ -49,15 +49,15 @@ final class InputTopics implements AutoCloseable {
 
   private final KafkaConsumer<byte[], byte[]> consumer;
   private final Slice slice;
-  private final Consumer<String> messages;
+  private final Consumer<TopicPartition> gaps;
   private final Map<TopicPartition, Deque<ConsumerRecord<byte[], byte[]>>> waiting =
       new HashMap<>();
   private final Map<TopicPartition, Long> given = new HashMap<>();
 
-  InputTopics(KafkaAccess kafka, Slice slice, Consumer<String> messages) {
+  InputTopics(KafkaAccess kafka, Slice slice, Consumer<TopicPartition> gaps) {
     this.consumer = consumer(kafka);
     this.slice = slice;
-    this.messages = messages;
+    this.gaps = gaps;
   }
 
   static KafkaConsumer<byte[], byte[]> consumer(KafkaAccess kafka) {
@@ -186,10 +186,7 @@ final class InputTopics implements AutoCloseable {
   }
 
   private void startOver(TopicPartition partition) {
-    messages.accept(
-        "Warning: "
-            + partition
-            + " no longer goes on where the recording ends, so records may be missing there");
+    gaps.accept(partition);
     consumer.seekToBeginning(List.of(partition));
   }
 

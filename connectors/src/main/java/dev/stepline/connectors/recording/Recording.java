@@ -36,6 +36,8 @@ public final class Recording implements AutoCloseable {
   static final String NUMBER_KEY = "stepline.file";
   static final String ENTRIES_BEFORE_KEY = "stepline.previous_file_entries";
 
+  static final String GAP_KEY = "stepline.after_gap";
+
   private static final Pattern FILE = Pattern.compile("recording-(\\d{6,18})\\.avro");
   private static final int MOST_NOTICES = 20;
 
@@ -168,6 +170,12 @@ public final class Recording implements AutoCloseable {
       try {
         blocks = RecordingFile.blocks(header, in);
         follow(name, header);
+        if (header.text(GAP_KEY) != null) {
+          faults.add(
+              "Records may be missing before "
+                  + name
+                  + ": Kafka had deleted them, or was replaced, before they were recorded.");
+        }
       } catch (BadInputException e) {
         throw BadInputException.of(storage.locationOf(name), e);
       }

@@ -62,10 +62,12 @@ public final class RecordingWriter implements AutoCloseable {
   private final Label label;
   private final Roll roll;
   private final boolean staged;
+  private final Path scratch;
   private final Map<TopicPartition, Long> nextOffsets = new HashMap<>();
   private @Nullable Path folder;
   private @Nullable FileChannel lock;
   private @Nullable OpenFile open;
+  private boolean afterGap;
   private long nextNumber;
   private long entriesInFile;
   private long entries;
@@ -73,6 +75,12 @@ public final class RecordingWriter implements AutoCloseable {
 
   /** Nothing is written before the first entry. */
   public RecordingWriter(Storage storage, Label label, Roll roll) {
+    this(storage, label, roll, FileUtils.getTempDirectory().toPath());
+  }
+
+  /** Files for S3 wait in a new folder inside this one. */
+  RecordingWriter(Storage storage, Label label, Roll roll, Path scratch) {
+    this.scratch = scratch;
     this.storage = storage;
     this.label = label;
     this.roll = roll;
@@ -145,6 +153,7 @@ public final class RecordingWriter implements AutoCloseable {
       RecordingFile.Scan scan = RecordingFile.scan(blocks, this::pass);
       if (!Objects.equals(theirs.cluster(), label.cluster())) {
         nextOffsets.clear();
+        afterGap = true;
       }
       entriesInFile = scan.entries();
       nextNumber = Recording.numberOf(name) + 1;
@@ -163,6 +172,17 @@ public final class RecordingWriter implements AutoCloseable {
   /** For each partition that has given an entry, the offset after it. */
   Map<TopicPartition, Long> nextOffsets() {
     return Map.copyOf(nextOffsets);
+  }
+
+  /** Kafka no longer has what came next in this partition. The next file will say so. */
+  void noteGap(TopicPartition partition) {
+    nextOffsets.remove(partition);
+    afterGap = true;
+    try {
+      closeFile();
+    } catch (IOException e) {
+      throw BadInputException.of(storage.location(), e);
+    }
   }
 
   /** How many this writer has added. */
@@ -228,7 +248,7 @@ public final class RecordingWriter implements AutoCloseable {
 
   private Path claim() throws IOException {
     if (folder == null && staged) {
-      folder = Files.createTempDirectory("stepline-recording-");
+      folder = Files.createTempDirectory(scratch, "stepline-recording-");
     } else if (folder == null) {
       Path own = Files.createDirectories(Path.of(storage.location()));
       lock =
@@ -259,6 +279,9 @@ public final class RecordingWriter implements AutoCloseable {
       throw inUse();
     }
     Map<String, String> metadata = label.metadata();
+    if (afterGap) {
+      metadata.put(Recording.GAP_KEY, "true");
+    }
     metadata.put(Recording.NUMBER_KEY, String.valueOf(nextNumber));
     metadata.put(Recording.ENTRIES_BEFORE_KEY, String.valueOf(entriesInFile));
     metadata.put(
@@ -277,6 +300,7 @@ public final class RecordingWriter implements AutoCloseable {
       throw e;
     }
     nextNumber++;
+    afterGap = false;
     entriesInFile = 0;
     return open;
   }

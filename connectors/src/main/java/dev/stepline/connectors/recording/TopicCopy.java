@@ -4,10 +4,12 @@ import dev.stepline.connectors.storage.Storage;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.KafkaAccess;
 import dev.stepline.schemas.Progress;
+import java.nio.file.Path;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.common.KafkaException;
+import org.apache.kafka.common.TopicPartition;
 import org.jspecify.annotations.Nullable;
 
 /** Copies a slice of the input topics to a recording. Failures are {@link BadInputException}s. */
@@ -17,6 +19,7 @@ public final class TopicCopy implements AutoCloseable {
    *
    * @param writer the command's name
    * @param rules the thresholds and silences, where the command knows them
+   * @param scratch where files wait for S3
    */
   public record Order(
       KafkaAccess kafka,
@@ -24,7 +27,8 @@ public final class TopicCopy implements AutoCloseable {
       Slice slice,
       Storage storage,
       String writer,
-      @Nullable String rules) {}
+      @Nullable String rules,
+      Path scratch) {}
 
   private final Order order;
   private final Consumer<String> messages;
@@ -37,7 +41,7 @@ public final class TopicCopy implements AutoCloseable {
     this.order = order;
     this.messages = messages;
     Slice slice = order.slice();
-    topics = new InputTopics(order.kafka(), slice, messages);
+    topics = new InputTopics(order.kafka(), slice, this::noteGap);
     try {
       // Retention can have taken the start only of runs that are going on already.
       long wholeFromMs =
@@ -48,7 +52,8 @@ public final class TopicCopy implements AutoCloseable {
           new RecordingWriter(
               order.storage(),
               new Label(order.writer(), slice, order.rules(), order.clusterId(), wholeFromMs),
-              RecordingWriter.Roll.usualFor(order.storage()));
+              RecordingWriter.Roll.usualFor(order.storage()),
+              order.scratch());
     } catch (KafkaException e) {
       topics.close();
       throw BadInputException.of(order.kafka(), e);
@@ -107,6 +112,14 @@ public final class TopicCopy implements AutoCloseable {
               + " MiB, so only its first bytes are recorded");
     }
     writer.add(Entries.of(record));
+  }
+
+  private void noteGap(TopicPartition partition) {
+    messages.accept(
+        "Warning: "
+            + partition
+            + " no longer goes on where the recording ends, so records may be missing there");
+    writer.noteGap(partition);
   }
 
   public RecordingWriter writer() {

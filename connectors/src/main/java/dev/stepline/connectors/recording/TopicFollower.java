@@ -1,5 +1,6 @@
 package dev.stepline.connectors.recording;
 
+import dev.stepline.connectors.storage.StorageBusyException;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Progress;
 import dev.stepline.schemas.Threads;
@@ -9,6 +10,7 @@ import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -32,14 +34,30 @@ public final class TopicFollower implements AutoCloseable {
   private volatile long stopByNs;
   private volatile @Nullable String fault;
 
-  /** It fails here when the recording cannot be begun or continued. */
+  /**
+   * It fails here when the recording cannot be begun or continued, unless the store is just busy.
+   */
   public TopicFollower(TopicCopy.Order order, Consumer<String> messages) {
     this.order = order;
     this.messages = messages;
-    TopicCopy first = new TopicCopy(order, true, messages);
+    TopicCopy first = openUnlessBusy();
     thread = new Thread(() -> run(first), "stepline-recorder");
     thread.setDaemon(true);
     thread.start();
+  }
+
+  private @Nullable TopicCopy openUnlessBusy() {
+    try {
+      return new TopicCopy(order, true, messages);
+    } catch (BadInputException e) {
+      if (Stream.<Throwable>iterate(e, Objects::nonNull, Throwable::getCause)
+          .noneMatch(StorageBusyException.class::isInstance)) {
+        throw e;
+      }
+      fault = e.getMessage();
+      messages.accept("Warning: recording has not begun: " + fault);
+      return null;
+    }
   }
 
   /** Why it is not recording; null while it is. */
@@ -57,7 +75,7 @@ public final class TopicFollower implements AutoCloseable {
     thread.join();
   }
 
-  private void run(TopicCopy first) {
+  private void run(@Nullable TopicCopy first) {
     TopicCopy given = first;
     do {
       try (TopicCopy copy = given != null ? given : new TopicCopy(order, true, messages)) {
