@@ -92,9 +92,7 @@ final class Service {
             : Cluster.ofOwnBroker(
                 cleanup.open(() -> EmbeddedBroker.startLasting(data.broker(), brokerAddress(data))),
                 cleanup);
-    if (options.role() != ServeOptions.Role.ANALYSIS) {
-      ServiceMark.leave(root, data.scratch(), cleanup, messages);
-    }
+
     ServiceRecording recording =
         cleanup.open(() -> new ServiceRecording(options, s3, cluster, data.scratch(), messages));
     parts.put("recording", new Part(recording::fault, () -> {}));
@@ -177,6 +175,7 @@ final class Service {
       cleanup.open(() -> new OrphanedTransactions(cluster.access(), APPLICATION_ID, messages));
     }
     if (options.role() != ServeOptions.Role.ANALYSIS) {
+      ServiceMark.leave(root, data.scratch(), cleanup, messages);
       TimelineSink.Settings settings =
           new TimelineSink.Settings(
               SINK_GROUP,
