@@ -82,8 +82,11 @@ public final class LongColumn {
       int at = 0;
       for (int row = 0; row < rows; row++) {
         // Most values take one byte or two.
-        if (at + 1 < bytes.length && (bytes[at] & bytes[at + 1]) >= 0) {
-          int zigZag = bytes[at] >= 0 ? bytes[at++] : bytes[at++] & 0x7F | bytes[at++] << 7;
+        if (at + 1 < bytes.length && (bytes[at] >= 0 || bytes[at + 1] >= 0)) {
+          long zigZag = bytes[at++];
+          if (zigZag < 0) {
+            zigZag = (zigZag & 0x7F) | (bytes[at++] << 7);
+          }
           values[row] = (zigZag >>> 1) ^ -(zigZag & 1);
         } else {
           reader.position = at;
