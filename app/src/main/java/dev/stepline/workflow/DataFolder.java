@@ -30,7 +30,7 @@ final class DataFolder implements AutoCloseable {
         throw new BadInputException(
             folder + ": another serve is using it; give each its own --data-dir");
       }
-      FileUtils.deleteQuietly(scratch().toFile());
+      removeScratch();
       Files.createDirectories(scratch());
     } catch (IOException e) {
       throw BadInputException.of(folder, e);
@@ -59,7 +59,16 @@ final class DataFolder implements AutoCloseable {
 
   /** For temporary files. It is emptied at each start, so kills leave nothing to pile up. */
   Path scratch() {
-    return folder.resolve("scratch");
+    return folder.resolve("stepline-scratch");
+  }
+
+  /** The data folder may be one that the user has other things in, so no link is followed. */
+  private void removeScratch() throws IOException {
+    if (Files.isSymbolicLink(scratch())) {
+      Files.delete(scratch());
+    } else {
+      FileUtils.deleteQuietly(scratch().toFile());
+    }
   }
 
   Path broker() {
@@ -86,7 +95,7 @@ final class DataFolder implements AutoCloseable {
 
   @Override
   public void close() throws IOException {
-    FileUtils.deleteQuietly(scratch().toFile());
+    removeScratch();
     lock.close();
   }
 }

@@ -32,7 +32,7 @@ final class Service {
   private static final String INSTANCE = "instance";
   private static final int USUAL_BROKER_PORT = 9092;
 
-  /** Twice the longest segment. */
+  /** Twice the longest segment. A hung engine holds one open too, so --forget-after is added. */
   private static final Duration SEAL_WITHIN = Duration.ofHours(2);
 
   private static final Duration CHECK_EVERY = Duration.ofMillis(200);
@@ -182,7 +182,7 @@ final class Service {
               root,
               options.files(),
               data.scratch(),
-              SEAL_WITHIN.plus(options.giveUpAfter()));
+              SEAL_WITHIN.plus(options.forgetAfter()));
       TimelineSink sink = cleanup.open(() -> new TimelineSink(member, settings, messages));
       parts.put("storage", new Part(sink::fault, sink::throwIfFailed));
     }

@@ -42,6 +42,9 @@ final class PendingSegment implements AutoCloseable {
   private static final String UNREADABLE = "unreadable.avro";
   private static final int MOST_REASON_CHARS = 500;
 
+  /** The heap is shared with other runs and the page. These tries take about a minute. */
+  private static final int MEMORY_TRIES = 16;
+
   /** Rendering takes heap in proportion to a segment, so only uploads run side by side. */
   private static final Object RENDERING = new Object();
 
@@ -58,6 +61,7 @@ final class PendingSegment implements AutoCloseable {
   private final SegmentWriter writer;
   private long lastOffset;
   private long heardAtMs;
+  private int timesOutOfMemory;
   private @Nullable Seal seal;
   private @Nullable String loss;
   private @Nullable SegmentWriter standIn;
@@ -190,11 +194,20 @@ final class PendingSegment implements AutoCloseable {
   /**
    * Why the data cannot be rendered; null if it was. A failing disk is thrown, to be tried again.
    */
-  private static @Nullable String refusalOf(Runnable rendering) {
+  private @Nullable String refusalOf(Runnable rendering) {
     try {
       rendering.run();
       return null;
     } catch (OutOfMemoryError e) {
+      if (++timesOutOfMemory < MEMORY_TRIES) {
+        throw new BadInputException(
+            "segment "
+                + id.number()
+                + " of "
+                + TimelineSink.folderName(id.runId())
+                + ": out of memory",
+            e);
+      }
       return "it does not fit in the service's memory";
     } catch (RuntimeException e) {
       if (Stream.<Throwable>iterate(e, Objects::nonNull, Throwable::getCause)

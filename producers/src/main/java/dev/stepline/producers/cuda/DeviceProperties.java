@@ -7,7 +7,10 @@ import dev.stepline.schemas.Text;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.Reader;
+import java.nio.file.DirectoryIteratorException;
+import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
+import java.nio.file.LinkOption;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
@@ -15,6 +18,8 @@ import java.util.Map;
 import java.util.Properties;
 import java.util.TreeMap;
 import java.util.concurrent.TimeUnit;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.apache.commons.io.FileUtils;
 
 /**
@@ -34,6 +39,9 @@ public final class DeviceProperties {
           "JAVA_TOOL_OPTIONS",
           "JDK_JAVA_OPTIONS",
           "_JAVA_OPTIONS");
+
+  private static final String FOLDER_PREFIX = "stepline-cuda-";
+  private static final Pattern FOLDER = Pattern.compile(FOLDER_PREFIX + "(\\d{1,10})-\\d+");
 
   private DeviceProperties() {}
 
@@ -61,11 +69,12 @@ public final class DeviceProperties {
     Path folder;
     try {
       // JCuda unpacks its library under a fixed name and trusts what it finds there.
-      folder = Files.createTempDirectory("stepline-cuda-");
+      folder = Files.createTempDirectory(FOLDER_PREFIX + ProcessHandle.current().pid() + "-");
     } catch (IOException e) {
       throw BadInputException.ofTemporaryFolder(e);
     }
     try {
+      removeLeftoversBeside(folder);
       Path answers = folder.resolve("answers");
       Path log = folder.resolve("log");
       ProcessBuilder child =
@@ -78,6 +87,24 @@ public final class DeviceProperties {
       throw BadInputException.of("device properties", e);
     } finally {
       FileUtils.deleteQuietly(folder.toFile());
+    }
+  }
+
+  /** The folders of this user's processes that were killed while they asked. */
+  private static void removeLeftoversBeside(Path own) {
+    try (DirectoryStream<Path> folders =
+        Files.newDirectoryStream(own.resolveSibling("."), FOLDER_PREFIX + "*")) {
+      for (Path folder : folders) {
+        Matcher name = FOLDER.matcher(folder.getFileName().toString());
+        if (name.matches()
+            && ProcessHandle.of(Long.parseLong(name.group(1))).isEmpty()
+            && Files.isDirectory(folder, LinkOption.NOFOLLOW_LINKS)
+            && Files.getOwner(folder, LinkOption.NOFOLLOW_LINKS).equals(Files.getOwner(own))) {
+          FileUtils.deleteQuietly(folder.toFile());
+        }
+      }
+    } catch (IOException | DirectoryIteratorException e) {
+      // The next start tries again.
     }
   }
 
