@@ -143,7 +143,7 @@ class ServiceTest {
                   .steps())
           .isEqualTo(new InputLoader(S3Options.DEFAULTS, Progress.NONE).analyse(simulated).steps());
       assertThat(folder.resolve("out").toFile().list())
-          .containsExactlyInAnyOrder(".stepline", id, simulatedId);
+          .containsExactlyInAnyOrder(".stepline", ".stepline-service", id, simulatedId);
     }
   }
 
