@@ -24,6 +24,11 @@
   <build>
     <plugins>
       <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <!-- These tests mostly wait for brokers and for live time to pass. -->
+        <configuration><forkCount>2</forkCount></configuration>
+      </plugin>
+      <plugin>
         <artifactId>maven-jar-plugin</artifactId>
         <configuration>
           <archive>

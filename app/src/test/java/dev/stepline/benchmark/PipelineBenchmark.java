@@ -48,7 +48,7 @@ public final class PipelineBenchmark {
         String[] words = arguments[i].split(",", 3);
         if (arguments[0].equals("traced")) {
           benchmark.traced(
-              Path.of(words[2]), Long.parseLong(words[0]), Boolean.parseBoolean(words[1]), i == 1);
+              Path.of(words[2]), Long.parseLong(words[0]), Boolean.parseBoolean(words[1]));
         } else {
           benchmark.fleet(
               new Fleet(
@@ -60,8 +60,7 @@ public final class PipelineBenchmark {
     }
   }
 
-  private void traced(Path file, long leastKernels, boolean corrected, boolean warmUp)
-      throws Exception {
+  private void traced(Path file, long leastKernels, boolean corrected) throws Exception {
     TracedRun.Trace trace = TracedRun.Trace.read(file);
     try (BenchmarkLog log = new BenchmarkLog()) {
       List<TracedRun> runs =
@@ -75,15 +74,14 @@ public final class PipelineBenchmark {
       }
       runs.forEach(TracedRun::end);
       log.flush();
-      LogReader.Cost topology = reader.run(LogReader.Job.TOPOLOGY, log);
+      // The first pass of each has the code compiled, and is the one whose output is checked.
+      reader.run(LogReader.Job.TOPOLOGY, log);
       Map<String, Long> bytes = log.bytesByTopic();
       Output output = outputOf(log);
+      assertThat(List.of(output.kernels(), reader.run(LogReader.Job.DECODE, log).kernels()))
+          .containsOnly(kernels);
+      LogReader.Cost topology = reader.run(LogReader.Job.TOPOLOGY, log);
       LogReader.Cost decoding = reader.run(LogReader.Job.DECODE, log);
-      assertThat(List.of(output.kernels(), decoding.kernels())).containsOnly(kernels);
-      if (warmUp) {
-        topology = reader.run(LogReader.Job.TOPOLOGY, log);
-        decoding = reader.run(LogReader.Job.DECODE, log);
-      }
       print(
           output,
           bytes,

@@ -105,7 +105,7 @@ public final class WorkProfiler {
   private static Map<String, Long> withoutWaits(Map<String, Long> kernelNs, long waitNs) {
     long collectiveNs =
         kernelNs.entrySet().stream()
-            .filter(kernel -> CollectiveWaits.isCollective(kernel.getKey()))
+            .filter(kernel -> waitNs != 0 && CollectiveWaits.isCollective(kernel.getKey()))
             .mapToLong(Map.Entry::getValue)
             .sum();
     double transferShare = Math.max(0, 1 - (double) waitNs / Math.max(1, collectiveNs));
@@ -118,7 +118,9 @@ public final class WorkProfiler {
                     0,
                     Math.round(
                         kernel.getValue()
-                            * (CollectiveWaits.isCollective(kernel.getKey()) ? transferShare : 1))))
+                            * (waitNs != 0 && CollectiveWaits.isCollective(kernel.getKey())
+                                ? transferShare
+                                : 1))))
         .sorted(KernelTotal.LONGEST_FIRST)
         .limit(MOST_KERNELS)
         .forEach(

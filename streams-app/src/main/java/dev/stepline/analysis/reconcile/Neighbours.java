@@ -42,6 +42,9 @@ final class Neighbours {
    * @param exact equal token and request counts; otherwise within 10% in total tokens
    */
   static List<Neighbour> of(StepWindow window, long position, int horizonSteps, boolean exact) {
+    if (window.isAllProfiled()) {
+      return List.of();
+    }
     Shape shape = window.get(position).getShape();
     long step = window.get(position).getStep();
     NavigableSet<Neighbour> nearest = new TreeSet<>(NEAREST_FIRST);

@@ -17,16 +17,24 @@ final class StepWindow {
 
   private int stale;
   private long visibleEnd;
+  private int unprofiled;
 
   StepWindow(RunMemory memory, String key) {
     stored = memory.queue(key, WallSample.class);
     start = memory.value(key + "/start", new WindowStart(0L));
     samples = stored.readAll();
+    unprofiled = (int) samples.stream().filter(sample -> sample.getCaptureOffset() < 0).count();
   }
 
   void add(WallSample sample) {
     stored.add(sample);
     samples.add(sample);
+    unprofiled += sample.getCaptureOffset() < 0 ? 1 : 0;
+  }
+
+  /** Then no step can be a baseline, and none need be searched for. */
+  boolean isAllProfiled() {
+    return unprofiled == 0;
   }
 
   long first() {
@@ -73,7 +81,7 @@ final class StepWindow {
 
   void forgetBefore(long position) {
     while (first() < position) {
-      stored.remove();
+      unprofiled -= stored.remove().getCaptureOffset() < 0 ? 1 : 0;
       start.edit().setPosition(first() + 1);
       stale++;
     }
