@@ -184,7 +184,8 @@ class AgentTest {
     bytes[(int) (sizes.get(0) + sizes.get(1)) / 2] ^= 1;
     Files.write(recording(), bytes);
     agent().close();
-    assertThat(recording()).hasBinaryContent(bytes);
+    // It adds the entry that closes a recording, and cuts nothing.
+    assertThat(Files.readAllBytes(recording())).startsWith(bytes);
     JsonNode run = Cli.steps(recording());
     assertThat(run.at("/counters/damaged_frames").asInt()).isEqualTo(1);
     assertThat(run.at("/counters/dropped_steps").asInt())
