@@ -50,8 +50,14 @@ public final class LongColumn {
     private int position;
 
     public Reader(ByteBuffer column) {
-      bytes = new byte[column.remaining()];
-      column.get(column.position(), bytes);
+      if (column.hasArray()
+          && column.arrayOffset() == 0
+          && column.remaining() == column.array().length) {
+        bytes = column.array();
+      } else {
+        bytes = new byte[column.remaining()];
+        column.get(column.position(), bytes);
+      }
     }
 
     public long next() {

@@ -62,6 +62,10 @@ public final class WorkRows {
     return this;
   }
 
+  public WorkColumns columns() {
+    return columns;
+  }
+
   public int size() {
     return size;
   }
@@ -158,11 +162,12 @@ public final class WorkRows {
     return (int) flags[row];
   }
 
-  long nameReference(int row) {
+  /** Equal names in one batch mostly share it. It is at most the dictionary's size. */
+  public long nameReference(int row) {
     return names[row];
   }
 
-  int dictionarySize() {
+  public int dictionarySize() {
     return dictionary.length;
   }
 

@@ -2,11 +2,9 @@ package dev.stepline.analysis.intake;
 
 import static java.util.Objects.requireNonNullElse;
 
-import dev.stepline.analysis.avro.BatchProgress;
 import dev.stepline.analysis.avro.LostSpan;
 import dev.stepline.analysis.state.RunMemory;
 import dev.stepline.analysis.state.StoredQueue;
-import dev.stepline.analysis.state.StoredValue;
 import dev.stepline.schemas.Counter;
 import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.WorkColumnsCodec;
@@ -16,22 +14,23 @@ import dev.stepline.schemas.avro.KernelBatch;
 import dev.stepline.schemas.avro.WorkColumns;
 import java.util.function.ObjIntConsumer;
 import org.apache.avro.specific.SpecificRecord;
-import org.jspecify.annotations.Nullable;
 
 /** One rank's GPU work in launch order, waiting for its steps. */
 public final class WorkInbox extends Inbox {
   private static final int MOST_BATCH_BYTES = 600 * 1024;
 
-  private final StoredQueue<WorkColumns> batches;
+  private final WorkQueue waiting;
+
+  /** Batches that closed steps have rows in. They are far smaller than a chunk for each step. */
+  private final WorkQueue held;
+
   private final StoredQueue<LostSpan> lostSpans;
-  private final StoredValue<BatchProgress> progress;
-  private @Nullable WorkRows oldestBatch;
 
   public WorkInbox(RunMemory memory, String key, boolean live) {
     super(memory, key, live, Counter.DROPPED_WORK);
-    batches = memory.queue(key, WorkColumns.class);
+    waiting = new WorkQueue(memory, key);
+    held = new WorkQueue(memory, key + "/held");
     lostSpans = memory.queue(key + "/lost", LostSpan.class);
-    progress = memory.value(key + "/taken", new BatchProgress(0));
   }
 
   @Override
@@ -56,12 +55,12 @@ public final class WorkInbox extends Inbox {
     noteLoss(arrival, account(arrival, recorded), rows);
     arrival.count(Counter.LATE_RECORDS, late);
     if (late < rows.size()) {
-      oldestBatch = batches.isEmpty() && late == 0 ? rows : oldestBatch;
-      batches.add(
+      waiting.add(
           late == 0
-              ? columns
-              : WorkColumnsCodec.encode(
-                  WorkColumnsCodec.decode(columns).subList(late, rows.size())));
+              ? rows
+              : new WorkRows(
+                  WorkColumnsCodec.encode(
+                      WorkColumnsCodec.decode(columns).subList(late, rows.size()))));
       cursor.edit().setWatermarkNs(launchNs);
     }
   }
@@ -87,22 +86,49 @@ public final class WorkInbox extends Inbox {
     return hasEnded() || (timeNs != Long.MAX_VALUE && passedNs() >= timeNs);
   }
 
-  /** Hands over, and forgets, the work launched before this time. */
-  public void drainBefore(long timeNs, ObjIntConsumer<WorkRows> taker) {
-    for (WorkColumns batch = batches.peek(); batch != null; batch = batches.peek()) {
-      WorkRows rows = oldestBatch != null ? oldestBatch : new WorkRows(batch);
-      oldestBatch = rows;
-      int row = progress.get().getTakenRows();
+  /** Shows the work launched before this time, and holds it for {@link #release}. */
+  public void holdBefore(long timeNs, ObjIntConsumer<WorkRows> viewer) {
+
+    for (WorkRows rows = waiting.oldest(); rows != null; rows = waiting.oldest()) {
+      int first = waiting.nextRow();
+      int row = first;
       while (row < rows.size() && rows.launchNs(row) < timeNs) {
-        taker.accept(rows, row++);
+        viewer.accept(rows, row++);
       }
-      boolean usedUp = row == rows.size();
-      progress.edit().setTakenRows(usedUp ? 0 : row);
-      if (!usedUp) {
+      if (first == 0 && row > 0) {
+        held.add(rows);
+      }
+
+      if (!waiting.takeUntil(row)) {
+        break;
+      }
+    }
+  }
+
+  /** Hands over, and forgets, this many of the oldest held rows. */
+  public void release(long count, ObjIntConsumer<WorkRows> taker) {
+    handOver(held, count, taker);
+  }
+
+  /** Hands over, and forgets, all that was never held. */
+  public void drainRest(ObjIntConsumer<WorkRows> taker) {
+    handOver(waiting, Long.MAX_VALUE, taker);
+  }
+
+  private static void handOver(WorkQueue queue, long count, ObjIntConsumer<WorkRows> taker) {
+    long left = count;
+    while (left > 0) {
+      WorkRows rows = queue.oldest();
+      if (rows == null) {
         return;
       }
-      batches.remove();
-      oldestBatch = null;
+      int first = queue.nextRow();
+      int end = first + (int) Math.min(left, rows.size() - first);
+      for (int row = first; row < end; row++) {
+        taker.accept(rows, row);
+      }
+      left -= end - first;
+      queue.takeUntil(end);
     }
   }
 

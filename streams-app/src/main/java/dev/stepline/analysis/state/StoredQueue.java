@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class StoredQueue<T extends SpecificRecord> implements RunMemory.Saveable {
   private static final int PAGE_BYTES = 128 * 1024;
-  private static final int MOST_CACHED_PAGES = 8;
+  private static final int MOST_CACHED_PAGES = 16;
 
   private final RunMemory memory;
   private final String key;

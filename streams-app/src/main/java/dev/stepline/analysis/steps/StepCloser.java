@@ -10,9 +10,11 @@ import dev.stepline.analysis.intake.WorkInbox;
 import dev.stepline.analysis.state.RunMemory;
 import dev.stepline.analysis.state.StoredQueue;
 import dev.stepline.analysis.state.StoredValue;
+import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.Shapes;
 import dev.stepline.schemas.StepFlag;
 import dev.stepline.schemas.WorkColumnsCodec;
+import dev.stepline.schemas.WorkRows;
 import dev.stepline.schemas.avro.StepMark;
 import dev.stepline.schemas.avro.StepTimeline;
 import dev.stepline.schemas.avro.WorkChunk;
@@ -41,7 +43,6 @@ public final class StepCloser {
   private final @Nullable WorkInbox work;
   private final StoredValue<RankProgress> progress;
   private final StoredQueue<ClosedStep> closed;
-  private final StoredQueue<WorkChunk> chunks;
 
   /** Where a step's launches end, and whether a later step is known to begin there. */
   private record Reach(long untilNs, boolean certain) {}
@@ -53,7 +54,6 @@ public final class StepCloser {
     this.work = work;
     this.progress = memory.value("rank/" + rank, RankProgress.newBuilder().build());
     this.closed = memory.queue("closed/" + rank, ClosedStep.class);
-    this.chunks = memory.queue("chunks/" + rank, WorkChunk.class);
   }
 
   /** Closes what can be closed, telling the listener each step and its place in its capture. */
@@ -110,19 +110,40 @@ public final class StepCloser {
 
   /** Removes the oldest closed step and gives its chunks, unattributed ones among them. */
   public List<WorkChunk> removeOldest() {
-    int count = closed.remove().getChunks();
-    List<WorkChunk> taken = new ArrayList<>(count);
-    while (taken.size() < count) {
-      taken.add(chunks.remove());
+    ClosedStep step = closed.remove();
+    if (step.getRows() == 0) {
+      return List.of();
     }
-    return taken;
+    StepMark mark = step.getStep().getMark();
+    long beginNs = requireNonNull(mark.getBeginNs());
+    List<WorkChunk> chunks = new ArrayList<>();
+    var own = chunker(mark.getStep(), chunks::add);
+    var unattributed = chunker(null, chunks::add);
+    long[] ownRows = {0};
+    requireNonNull(work)
+        .release(
+            step.getRows(),
+            (rows, row) -> {
+              if (!isLaunchedSince(beginNs, rows, row)) {
+                unattributed.add(rows, row);
+              } else if (++ownRows[0] <= GpuOp.MOST_IN_STEP) {
+                own.add(rows, row);
+              }
+            });
+    own.flush();
+    unattributed.flush();
+    return chunks;
+  }
+
+  private static boolean isLaunchedSince(long beginNs, WorkRows rows, int row) {
+    return rows.launched(row) && rows.launchNs(row) >= beginNs;
   }
 
   /** Once every stream has ended: the work that came after the last captured step. */
   public void drainRest(Consumer<WorkChunk> taker) {
     if (work != null) {
       var rest = chunker(null, taker);
-      work.drainBefore(Long.MAX_VALUE, rest::add);
+      work.drainRest(rest::add);
       rest.flush();
     }
   }
@@ -157,7 +178,7 @@ public final class StepCloser {
     if (reach != null && follows && held != null && lacksWork(held.getStep())) {
       flags.add(StepFlag.AFTER_INCOMPLETE);
     }
-    long chunksBefore = chunks.size();
+
     WorkTally tally = reach == null ? null : collectWork(mark, reach, flags);
     StepTimeline step =
         StepTimes.of(
@@ -167,7 +188,7 @@ public final class StepCloser {
         new ClosedStep(
             step,
             state.getClosedSteps(),
-            (int) (chunks.size() - chunksBefore),
+            tally == null ? 0 : tally.allRows(),
             List.of(),
             arrived.getPlaceNs(),
             arrived.getNotBeforeNs(),
@@ -222,22 +243,15 @@ public final class StepCloser {
     WorkInbox inbox = requireNonNull(work);
     long beginNs = requireNonNull(mark.getBeginNs());
     WorkTally tally = new WorkTally(flags);
-    var own = chunker(mark.getStep(), chunks::add);
-    var unattributed = chunker(null, chunks::add);
-    inbox.drainBefore(
+    inbox.holdBefore(
         reach.untilNs(),
         (rows, row) -> {
-          if (rows.launched(row) && rows.launchNs(row) >= beginNs) {
-            if (tally.add(rows, row)) {
-              own.add(rows, row);
-            }
+          if (isLaunchedSince(beginNs, rows, row)) {
+            tally.add(rows, row);
           } else {
             tally.addUnattributed(rows, row);
-            unattributed.add(rows, row);
           }
         });
-    own.flush();
-    unattributed.flush();
     // An engine's step with tokens always launches something, so a collector that saw nothing
     // failed.
     boolean unseen =

@@ -25,16 +25,17 @@ final class WorkTally {
   private final Set<StepFlag> flags;
   private long lastEndNs = Long.MIN_VALUE;
   private long rowsSeen;
+  private long unattributedRows;
 
   /** Adds to the step's flags as it meets their causes. */
   WorkTally(Set<StepFlag> flags) {
     this.flags = flags;
   }
 
-  /** False for a row past the limit, which is only counted. */
-  boolean add(WorkRows rows, int row) {
+  /** A row past the limit is only counted. */
+  void add(WorkRows rows, int row) {
     if (++rowsSeen > GpuOp.MOST_IN_STEP) {
-      return false;
+      return;
     }
     if (rows.firstOfLaunch(row)) {
       work.setLaunches(work.getLaunches() + 1);
@@ -51,7 +52,7 @@ final class WorkTally {
       case GRAPH -> work.setGraphs(work.getGraphs() + 1);
       case MISSING -> {
         flags.add(StepFlag.MISSING_WORK);
-        return true;
+        return;
       }
     }
     if (rows.timed(row)) {
@@ -60,7 +61,6 @@ final class WorkTally {
     } else {
       flags.add(StepFlag.UNTIMED_WORK);
     }
-    return true;
   }
 
   long rowsOverLimit() {
@@ -76,7 +76,12 @@ final class WorkTally {
   }
 
   void addUnattributed(WorkRows rows, int row) {
+    unattributedRows++;
     unattributed.add(rows.startNs(row), rows.endNs(row));
+  }
+
+  long allRows() {
+    return rowsSeen + unattributedRows;
   }
 
   long unattributedEndNs() {
