@@ -332,7 +332,8 @@ class CompareTest {
                     wallNs,
                     null,
                     List.of(),
-                    none)));
+                    none,
+                    null)));
       }
       try (SegmentWriter writer = new SegmentWriter("live");
           Storage storage =

@@ -230,7 +230,8 @@ final class MadeUpRun {
                 null)
             : null;
     entry.accept(
-        new StepTimeline(rank, mark, endNs(step), wallNs, wallNs, work, List.of(), correction));
+        new StepTimeline(
+            rank, mark, endNs(step), wallNs, wallNs, work, List.of(), correction, null));
     if (profiled) {
       List<GpuOp> ops = new ArrayList<>();
       var shifts = new LongColumn.Writer();

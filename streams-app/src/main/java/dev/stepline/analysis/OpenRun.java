@@ -1,6 +1,7 @@
 package dev.stepline.analysis;
 
 import dev.stepline.analysis.avro.RunProgress;
+import dev.stepline.analysis.layers.StepLayering;
 import dev.stepline.analysis.reconcile.CollectiveWaits;
 import dev.stepline.analysis.reconcile.OpenChunk;
 import dev.stepline.analysis.reconcile.StepCorrector;
@@ -123,7 +124,10 @@ final class OpenRun {
       if (rank.closed().getRowsOverLimit() > 0) {
         counters.add(Counter.DROPPED_WORK, rank.closed().getRowsOverLimit());
       }
-      corrected.add(StepCorrector.apply(rank.closed(), rank.own(), rank.estimate(), waits.get(i)));
+      StepCorrector.Corrected one =
+          StepCorrector.apply(rank.closed(), rank.own(), rank.estimate(), waits.get(i));
+      one.step().setLayers(StepLayering.of(one.step(), rank.own()));
+      corrected.add(one);
     }
     List<StepTimeline> steps = corrected.stream().map(StepCorrector.Corrected::step).toList();
     findings.beginStep(steps);

@@ -11,6 +11,7 @@ import dev.stepline.schemas.avro.GpuSample;
 import dev.stepline.schemas.avro.MetricSample;
 import dev.stepline.schemas.avro.RankStatus;
 import dev.stepline.schemas.avro.Seal;
+import dev.stepline.schemas.avro.StepLayers;
 import dev.stepline.schemas.avro.StepTimeline;
 import dev.stepline.schemas.avro.TimelineEntry;
 import dev.stepline.schemas.avro.TimelinePart;
@@ -29,6 +30,8 @@ final class TimelineParts {
 
   /** More than any entry takes, apart from its text and columns. */
   private static final int ENTRY_BYTES = 320;
+
+  private static final int LAYER_BYTES = 32;
 
   private final String runId;
   private final StoredValue<RunProgress> progress;
@@ -49,7 +52,8 @@ final class TimelineParts {
         step,
         textBytes(step.getMark().getRange())
             + textBytes(step.getCorrection().getReason())
-            + 3 * Shapes.requestIdChars(step.getMark()));
+            + 3 * Shapes.requestIdChars(step.getMark())
+            + layerBytes(step.getLayers()));
   }
 
   void add(WorkChunk chunk) {
@@ -112,6 +116,13 @@ final class TimelineParts {
       edited.setParts(edited.getParts() + 1);
       edited.setPartBytes(0);
     }
+  }
+
+  private static int layerBytes(@Nullable StepLayers layers) {
+    return layers == null
+        ? 0
+        : LAYER_BYTES * layers.getLayers().size()
+            + layers.getKinds().stream().mapToInt(TimelineParts::textBytes).sum();
   }
 
   private static int textBytes(@Nullable String text) {

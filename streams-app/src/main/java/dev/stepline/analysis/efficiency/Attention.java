@@ -1,6 +1,5 @@
 package dev.stepline.analysis.efficiency;
 
-import com.fasterxml.jackson.databind.JsonNode;
 import java.util.Collections;
 import java.util.List;
 import java.util.Set;
@@ -25,9 +24,8 @@ record Attention(
     double slidingShare) {
   private static final Set<String> PLAIN_LAYERS = Set.of("full_attention", "sliding_attention");
   private static final int GEMMA_HEAD_SIZE = 256;
-  private static final int GEMMA3_PATTERN = 6;
 
-  static Attention of(ConfigFields config, String type, long layers) {
+  static Attention of(ConfigFields config, String type, LayerPlan plan) {
     double hidden = config.size("hidden_size");
     long heads = config.size("num_attention_heads");
     if (type.equals("deepseek_v4")) {
@@ -41,7 +39,7 @@ record Attention(
     long kvHeads = Math.max(1, config.sizeOr(heads, "num_key_value_heads"));
     double pairFlops = 4 * heads * headSize;
     long window = config.sizeOr(0, "sliding_window");
-    double slidingShare = slidingShare(config, type, layers);
+    double slidingShare = slidingShare(plan.attentionTypes());
     return new Attention(
         2 * hidden * headSize * (heads + kvHeads),
         2 * kvHeads * headSize,
@@ -89,24 +87,10 @@ record Attention(
     return new Attention(weights, 0, 1, 0, 0, 0, 0);
   }
 
-  private static double slidingShare(ConfigFields config, String type, long layers) {
-    List<String> kinds = config.find("layer_types").valueStream().map(JsonNode::asText).toList();
-    if (!PLAIN_LAYERS.containsAll(kinds)) {
+  private static double slidingShare(List<String> types) {
+    if (!PLAIN_LAYERS.containsAll(types)) {
       throw new NotUnderstoodException("it has layers that are neither full nor sliding attention");
-    } else if (!kinds.isEmpty()) {
-      return (double) Collections.frequency(kinds, "sliding_attention") / kinds.size();
-    } else if (type.startsWith("qwen")) {
-      return config.find("use_sliding_window").asBoolean()
-          ? Math.max(0, 1 - (double) config.sizeOr(layers, "max_window_layers") / layers)
-          : 0;
     }
-    long fullEvery =
-        switch (type) {
-          case "gemma2", "gpt_oss" -> 2;
-          case "gemma3_text" -> config.sizeOr(GEMMA3_PATTERN, "sliding_window_pattern");
-          default -> 0;
-        };
-    long fullLayers = fullEvery == 0 ? 0 : layers / fullEvery;
-    return 1 - (double) fullLayers / layers;
+    return (double) Collections.frequency(types, "sliding_attention") / types.size();
   }
 }

@@ -8,13 +8,13 @@ import java.util.Arrays;
 import java.util.stream.Stream;
 
 /** The fields of a model's {@code config.json}; those of its {@code text_config} come first. */
-final class ConfigFields {
+public final class ConfigFields {
   private static final long MOST_SIZE = 100_000_000;
 
   private final JsonNode root;
   private final JsonNode text;
 
-  ConfigFields(JsonNode root) {
+  public ConfigFields(JsonNode root) {
     this.root = root;
     this.text = root.path("text_config").isObject() ? root.path("text_config") : root;
   }
@@ -24,7 +24,7 @@ final class ConfigFields {
   }
 
   /** The first of these names that is there and not null; else a missing node. */
-  JsonNode find(String... names) {
+  public JsonNode find(String... names) {
     return Stream.of(text, root)
         .flatMap(object -> Arrays.stream(names).map(object::path))
         .filter(value -> !value.isMissingNode() && !value.isNull())
@@ -40,7 +40,7 @@ final class ConfigFields {
     return size;
   }
 
-  long sizeOr(long otherwise, String... names) {
+  public long sizeOr(long otherwise, String... names) {
     JsonNode value = find(names);
     if (value.isMissingNode()) {
       return otherwise;

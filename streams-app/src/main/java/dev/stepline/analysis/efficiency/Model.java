@@ -7,8 +7,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Set;
-import java.util.stream.Collectors;
-import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -47,8 +45,6 @@ public final class Model {
           "kimi_k2",
           "opt");
 
-  private static final long MOST_LAYERS = 10_000;
-
   final long layers;
   final Attention attention;
 
@@ -78,19 +74,17 @@ public final class Model {
     ConfigFields config = new ConfigFields(json);
     type = typeOf(config);
     nested = config.isNested();
-    layers = config.size("num_hidden_layers");
-    if (layers > MOST_LAYERS) {
-      throw new BadInputException("num_hidden_layers is over " + Text.number(MOST_LAYERS));
-    }
-    attention = Attention.of(config, type, layers);
+    LayerPlan plan = new LayerPlan(config);
+    layers = plan.layers();
+    attention = Attention.of(config, type, plan);
     double hidden = config.size("hidden_size");
     double perWidth = (type.equals("opt") ? 2 : 3) * hidden;
-    experts = config.sizeOr(0, "n_routed_experts", "num_local_experts", "num_experts");
+    experts = plan.experts();
     expertsPerToken = experts == 0 ? 0 : config.size("num_experts_per_tok", "experts_per_token");
     if (expertsPerToken > experts) {
       throw new BadInputException("num_experts_per_tok is more than the experts there are");
     }
-    long sparseLayers = experts == 0 ? 0 : sparseLayers(config, layers);
+    long sparseLayers = plan.sparse().cardinality();
     long expertWidth = experts == 0 ? 0 : config.size("moe_intermediate_size", "intermediate_size");
     long denseWidth = sparseLayers == layers ? 0 : config.size("intermediate_size", "ffn_dim");
     long sharedWidth =
@@ -118,21 +112,6 @@ public final class Model {
           "the architecture '" + Text.shorten(type, 40) + "' is not known");
     }
     return type;
-  }
-
-  private static long sparseLayers(ConfigFields config, long layers) {
-    Set<Long> dense =
-        config
-            .find("mlp_only_layers")
-            .valueStream()
-            .map(JsonNode::asLong)
-            .collect(Collectors.toSet());
-    long frequency = Math.max(1, config.sizeOr(1, "moe_layer_freq"));
-    long stride = Math.max(1, config.sizeOr(1, "decoder_sparse_step"));
-    return LongStream.range(config.sizeOr(0, "first_k_dense_replace"), layers)
-        .filter(
-            layer -> layer % frequency == 0 && (layer + 1) % stride == 0 && !dense.contains(layer))
-        .count();
   }
 
   public String type() {

@@ -55,7 +55,8 @@ public final class StepCorrector {
             step.getPeriodNs(),
             null,
             step.getFlags(),
-            estimate);
+            estimate,
+            null);
     if (step.getWork() == null) {
       return new Corrected(result, chunks);
     }

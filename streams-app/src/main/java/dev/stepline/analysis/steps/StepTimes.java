@@ -51,7 +51,7 @@ final class StepTimes {
     rankState.setPreviousEndNs(endNs);
     Correction asMeasured =
         new Correction(CorrectionMode.NONE, 0, null, wallNs, null, null, false, null);
-    return new StepTimeline(rank, mark, endNs, wallNs, periodNs, null, List.of(), asMeasured);
+    return new StepTimeline(rank, mark, endNs, wallNs, periodNs, null, List.of(), asMeasured, null);
   }
 
   /** When the step before ended. If that is not on record, the GPU reaching this step shows it. */

@@ -92,7 +92,8 @@ class EnergyTest {
         Stream.of(0, 1)
             .map(
                 rank ->
-                    new StepTimeline(rank, mark, 50 * MS, 15 * MS, 20 * MS, null, List.of(), none))
+                    new StepTimeline(
+                        rank, mark, 50 * MS, 15 * MS, 20 * MS, null, List.of(), none, null))
             .toList();
     List<Object> entries = new ArrayList<>(steps);
     for (long ms : new long[] {0, 100}) {
