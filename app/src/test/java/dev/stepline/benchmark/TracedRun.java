@@ -130,7 +130,9 @@ final class TracedRun {
         repeatUnprofiled();
       }
     }
-    outlet.accept(new StepBatch(steps.next(nowNs, stepCount), List.copyOf(marks), List.of(), null));
+    outlet.accept(
+        new StepBatch(
+            steps.next(nowNs, stepCount), List.copyOf(marks), List.of(), null, List.of()));
     marks.clear();
     chunker.flush();
     outlet.accept(Batches.empty(work.next(nowNs, null)));

@@ -33,7 +33,7 @@ public final class Batches {
   /** The type of the batches of this kind of stream; null when the analysis does not read it. */
   public static @Nullable Class<? extends SpecificRecord> typeOf(StreamKind kind) {
     return switch (kind) {
-      case STEPS, BASELINE -> StepBatch.class;
+      case STEPS, BASELINE, OPERATORS -> StepBatch.class;
       case KERNELS -> KernelBatch.class;
       case NVML -> NvmlBatch.class;
       case METRICS -> MetricBatch.class;
@@ -44,7 +44,8 @@ public final class Batches {
   /** A batch of that stream with no rows. */
   public static SpecificRecord empty(BatchHeader header) {
     return switch (header.getStream().getKind()) {
-      case STEPS, BASELINE -> new StepBatch(header, List.of(), List.of(), null);
+      case STEPS, BASELINE, OPERATORS ->
+          new StepBatch(header, List.of(), List.of(), null, List.of());
       case KERNELS -> new KernelBatch(header, new WorkColumnsCodec.Encoder().build());
       case NVML -> new NvmlBatch(header, List.of(), null);
       case METRICS -> new MetricBatch(header, List.of());

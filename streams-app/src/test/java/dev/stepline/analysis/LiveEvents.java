@@ -119,7 +119,11 @@ final class LiveEvents {
             .toList();
     events.add(
         new StepBatch(
-            header(StreamKind.STEPS, rank, watermarkNs, stepsSoFar), marks, List.of(), null));
+            header(StreamKind.STEPS, rank, watermarkNs, stepsSoFar),
+            marks,
+            List.of(),
+            null,
+            List.of()));
     events.add(
         new KernelBatch(
             header(StreamKind.KERNELS, rank, watermarkNs, null), WorkColumnsCodec.encode(ops)));

@@ -6,6 +6,7 @@ import dev.stepline.analysis.avro.RunProgress;
 import dev.stepline.schemas.SchemaHistory;
 import dev.stepline.schemas.avro.BaselineStep;
 import dev.stepline.schemas.avro.GpuSample;
+import dev.stepline.schemas.avro.OperatorEntry;
 import dev.stepline.schemas.avro.TimelineEntry;
 import dev.stepline.schemas.avro.WorkChunk;
 import dev.stepline.schemas.avro.WorkColumns;
@@ -28,6 +29,7 @@ class StateSchemaTest {
                 BaselineStep.class,
                 GpuSample.class,
                 WorkChunk.class,
+                OperatorEntry.class,
                 TimelineEntry.class));
     String state = Files.readString(Path.of("src/main/avro/state.avdl"));
     for (MatchResult record :

@@ -140,7 +140,7 @@ public final class TestRun {
                     rows,
                     batchRows,
                     mark -> requireNonNullElse(mark.getBeginNs(), 0L),
-                    (header, part) -> new StepBatch(header, part, List.of(), null))));
+                    (header, part) -> new StepBatch(header, part, List.of(), null, List.of()))));
     work.forEach(
         (rank, rows) ->
             streams.add(
@@ -158,7 +158,7 @@ public final class TestRun {
                     rows,
                     batchRows,
                     row -> 0,
-                    (header, part) -> new StepBatch(header, List.of(), part, null))));
+                    (header, part) -> new StepBatch(header, List.of(), part, null, List.of()))));
     List<StreamId> ids =
         streams.stream().map(batches -> Batches.headerOf(batches.get(0)).getStream()).toList();
     streams.add(

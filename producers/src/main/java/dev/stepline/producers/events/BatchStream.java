@@ -60,7 +60,7 @@ final class BatchStream<T extends SpecificRecord> {
         steps,
         step -> rowBytes(step.getRange()),
         StepMark::getBeginNs,
-        (header, rows) -> new StepBatch(header, rows, List.of(), null));
+        (header, rows) -> new StepBatch(header, rows, List.of(), null, List.of()));
   }
 
   static BatchStream<BaselineStep> ofBaseline(int rank, Sequence<BaselineStep> steps) {
@@ -69,7 +69,7 @@ final class BatchStream<T extends SpecificRecord> {
         steps,
         step -> rowBytes(step.getMismatch()) + 10 * step.getWallsNs().size(),
         step -> null,
-        (header, rows) -> new StepBatch(header, List.of(), rows, null));
+        (header, rows) -> new StepBatch(header, List.of(), rows, null, List.of()));
   }
 
   static BatchStream<GpuSample> ofSamples(int source, Sequence<GpuSample> samples) {

@@ -201,7 +201,8 @@ public final class RankFeed implements AutoCloseable {
       if (bytes >= BATCH_BYTES) {
         long rowsSoFar = marks.get(marks.size() - 1).getStep() + 1;
         outlet.accept(
-            new StepBatch(stepStream.next(step.beginNs(), rowsSoFar), marks, List.of(), null));
+            new StepBatch(
+                stepStream.next(step.beginNs(), rowsSoFar), marks, List.of(), null, List.of()));
         marks = new ArrayList<>();
         bytes = 0;
       }
@@ -209,7 +210,8 @@ public final class RankFeed implements AutoCloseable {
       bytes += bytesOf(step);
     }
     outlet.accept(
-        new StepBatch(stepStream.next(watermarkNs, stepsSoFar), marks, List.of(), statusIfDue()));
+        new StepBatch(
+            stepStream.next(watermarkNs, stepsSoFar), marks, List.of(), statusIfDue(), List.of()));
     unsent.clear();
     unsentBytes = 0;
   }

@@ -185,7 +185,8 @@ public final class VirtualDeployment {
             rank.steps().next(freeNs - stuckNs, steps),
             List.copyOf(rank.marks()),
             List.of(),
-            status));
+            status,
+            List.of()));
     outlet.accept(
         new KernelBatch(
             rank.work().next(freeNs - stuckNs, null), WorkColumnsCodec.encode(rank.ops())));
