@@ -72,6 +72,24 @@ abstract class Choices<T extends Enum<T>> implements CommandLine.ITypeConverter<
     }
   }
 
+  static final class LayerFormats extends Choices<LayersCommand.Format> {
+    LayerFormats() {
+      super(LayersCommand.Format.class);
+    }
+  }
+
+  static final class LayerProfiles extends Choices<LayersCommand.Profile> {
+    LayerProfiles() {
+      super(LayersCommand.Profile.class);
+    }
+  }
+
+  static final class LayerTables extends Choices<LayersCommand.Table> {
+    LayerTables() {
+      super(LayersCommand.Table.class);
+    }
+  }
+
   static final class States extends Choices<FindingState> {
     States() {
       super(FindingState.class);

@@ -11,6 +11,7 @@ final class Commands {
           DemoCommand.class,
           RunCommand.class,
           StepsCommand.class,
+          LayersCommand.class,
           FindingsCommand.class,
           CompareCommand.class,
           ServeCommand.class,

@@ -38,7 +38,11 @@ public final class WarmUp {
     try (OutputStream out = new GZIPOutputStream(Files.newOutputStream(Path.of(trace)))) {
       out.write(TRACE.getBytes(UTF_8));
     }
-    System.exit(run("steps", trace) | run("steps", "--json", trace) | run("findings", trace));
+    System.exit(
+        run("steps", trace)
+            | run("layers", trace)
+            | run("steps", "--json", trace)
+            | run("findings", trace));
   }
 
   private static int run(String... command) {

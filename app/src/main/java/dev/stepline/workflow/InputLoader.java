@@ -130,7 +130,9 @@ final class InputLoader {
               source ->
                   details
                       .getSources()
-                      .add(new InputSource(source.getName(), source.getFormat(), true)));
+                      .add(
+                          new InputSource(
+                              source.getName(), source.getFormat(), true, null, List.of())));
       details.setSimulated(details.getSimulated() || repeat.run().getSimulated());
     }
     pairing

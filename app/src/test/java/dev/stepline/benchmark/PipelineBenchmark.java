@@ -81,9 +81,10 @@ public final class PipelineBenchmark {
       assertThat(List.of(output.kernels(), reader.run(LogReader.Job.DECODE, log).kernels()))
           .containsOnly(kernels);
       // In the second the compiler still takes a fifth of the time, which a service pays only once.
-reader.run(LogReader.Job.TOPOLOGY, log);
-reader.run(LogReader.Job.DECODE, log);
-LogReader.Cost topology = reader.run(LogReader.Job.TOPOLOGY, log); LogReader.Cost decoding = reader.run(LogReader.Job.DECODE, log);
+      reader.run(LogReader.Job.TOPOLOGY, log);
+      reader.run(LogReader.Job.DECODE, log);
+      LogReader.Cost topology = reader.run(LogReader.Job.TOPOLOGY, log);
+      LogReader.Cost decoding = reader.run(LogReader.Job.DECODE, log);
       print(
           output,
           bytes,

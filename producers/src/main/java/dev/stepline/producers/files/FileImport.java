@@ -21,6 +21,7 @@ import dev.stepline.schemas.avro.StepMark;
 import dev.stepline.schemas.avro.WorkColumns;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.Iterator;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -40,6 +41,7 @@ public final class FileImport {
   private final RunEvents events = new RunEvents(record);
   private final Set<String> notices = new LinkedHashSet<>();
   private final List<Device> devices = new ArrayList<>();
+  private final Map<Path, List<Integer>> ranksByFile = new HashMap<>();
 
   private FileImport(Spool spool) {
     this.spool = spool;
@@ -59,6 +61,9 @@ public final class FileImport {
   private void addRank(int rank, List<RankAssigner.Part> parts) {
     List<Worker> workers = parts.stream().map(RankAssigner.Part::worker).toList();
     Worker first = workers.get(0);
+    parts.stream()
+        .filter(part -> part.file().contents().originNs() != null)
+        .forEach(part -> ranksByFile.put(part.file().path(), List.of(rank)));
     events.addSteps(rank, workers.size() == 1 ? first.steps() : joinSteps(workers));
     List<Sequence<WorkColumns>> work =
         workers.stream().flatMap(worker -> Stream.ofNullable(worker.work())).toList();
@@ -135,7 +140,14 @@ public final class FileImport {
         .setSources(
             new ArrayList<>(
                 files.stream()
-                    .map(file -> new InputSource(file.name(), file.format(), false))
+                    .map(
+                        file ->
+                            new InputSource(
+                                file.name(),
+                                file.format(),
+                                false,
+                                file.contents().originNs(),
+                                ranksByFile.getOrDefault(file.path(), List.of())))
                     .toList()))
         .setCounters(counters)
         .setNotices(new ArrayList<>(notices.stream().limit(MOST_NOTICES).toList()));

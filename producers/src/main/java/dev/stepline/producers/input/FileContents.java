@@ -12,6 +12,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
 
 /** What a reader found in one file, and what it needs while reading. */
 public final class FileContents {
@@ -24,6 +25,7 @@ public final class FileContents {
   private final Sequence<GpuSample> samples;
   private final Sequence<RecordedEvent> recorded;
   private boolean hasUnprofiledSteps;
+  private @Nullable Long originNs;
 
   public FileContents(ImportOptions options, Spool spool) {
     this.options = options;
@@ -69,6 +71,15 @@ public final class FileContents {
   /** How often each host range occurs in the processes that have no steps. */
   public Map<String, Long> rangeCounts() {
     return rangeCounts;
+  }
+
+  /** Time zero when Perfetto opens the file; null for a kind that it does not open. */
+  public @Nullable Long originNs() {
+    return originNs;
+  }
+
+  public void setOriginNs(long originNs) {
+    this.originNs = originNs;
   }
 
   public void noteUnprofiledStep() {

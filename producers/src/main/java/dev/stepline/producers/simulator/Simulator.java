@@ -133,7 +133,12 @@ public final class Simulator {
                 .setSettings(RunSettings.newBuilder().setMode(CorrectionMode.MATCHED).build())
                 .setSources(
                     List.of(
-                        new InputSource("simulator, seed " + scenario.seed(), "simulator", false)))
+                        new InputSource(
+                            "simulator, seed " + scenario.seed(),
+                            "simulator",
+                            false,
+                            null,
+                            List.of())))
                 .setDevices(
                     IntStream.range(0, ranks.size())
                         .mapToObj(

@@ -55,6 +55,7 @@ public final class TorchTraceReader implements FormatReader {
     private @Nullable Integer rank;
     private long clockBaseNs;
     private long events;
+    private long firstNs = Long.MAX_VALUE;
     private boolean hasEventList;
 
     Reading(ByteWindow window, FileContents contents) {
@@ -84,6 +85,10 @@ public final class TorchTraceReader implements FormatReader {
         }
       } catch (BrokenJsonException e) {
         throw new BadInputException(BadInputException.describe(e), e);
+      }
+      // An absurd time on an event that nothing else reads is no reason to refuse the file.
+      if (Math.abs((double) clockBaseNs + firstNs) < Long.MAX_VALUE / 2.0) {
+        contents.setOriginNs(clockBaseNs + firstNs);
       }
       trace.finish(
           rank,
@@ -154,6 +159,7 @@ public final class TorchTraceReader implements FormatReader {
       boolean added = event.addTo(trace);
       contents.count(Counter.MALFORMED_EVENTS, whole && added ? 0 : 1);
       events += event.hasPhase() ? 1 : 0;
+      firstNs = Math.min(firstNs, event.placeNs());
     }
 
     /** An object's strings and integers under these keys; nothing if the value is no object. */

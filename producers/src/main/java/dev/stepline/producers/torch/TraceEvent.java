@@ -17,6 +17,7 @@ final class TraceEvent {
   private @Nullable Category category;
   private @Nullable String name;
   private boolean hasPhase;
+  private boolean metadata;
   private boolean complete = true;
   private long startNs = Microseconds.INVALID;
   private long durationNs = Microseconds.INVALID;
@@ -42,11 +43,26 @@ final class TraceEvent {
       String key = json.text();
       firstKey = firstKey == null ? key : firstKey;
       readField(key, json);
-      if (hasPhase && isIgnored()) {
+      if (hasPhase && isIgnored() && !(mayBeFirst() && startNs == Microseconds.INVALID)) {
         json.leave(Kind.OBJECT);
         return;
       }
     }
+  }
+
+  /**
+   * The profiler's own span and its metadata come before all else, and flows and frames never do.
+   */
+  private boolean mayBeFirst() {
+    return metadata || (complete && category == Category.OTHER);
+  }
+
+  /** When it starts; the greatest time when that was not read or was lost. */
+  long placeNs() {
+    return startNs == Microseconds.INVALID
+            || (startNs == 0 && (category == null || category.isGpuWork()))
+        ? Long.MAX_VALUE
+        : startNs;
   }
 
   /** Every trace event has one; an object without it is something else. */
@@ -133,7 +149,9 @@ final class TraceEvent {
     switch (key) {
       case "ph" -> {
         hasPhase = true;
-        complete = json.text().equalsIgnoreCase("X");
+        String phase = json.text();
+        complete = phase.equalsIgnoreCase("X");
+        metadata = phase.equals("M");
       }
       case "cat" -> category = Category.of(json.text());
       case "name" -> name = kind == Kind.WORD && json.text().equals("null") ? null : json.text();

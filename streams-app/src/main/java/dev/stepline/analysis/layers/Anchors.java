@@ -8,6 +8,8 @@ import java.util.stream.IntStream;
 /** Finds layers by a kernel that repeats with them, where no attention kernel is known by name. */
 final class Anchors {
   private static final int MOST_TRIED = 64;
+  private static final int MOST_OFFERED = 5;
+  private static final int MOST_SHORT_CHARS = 100;
   private static final int FEWEST_REPEATS = 3;
   private static final int FEWEST_KERNELS_IN_LAYER = 6;
   private static final int FEWEST_GEMMS_IN_LAYER = 4;
@@ -57,10 +59,18 @@ final class Anchors {
   /** The kernels that repeat as layers do, the likeliest first. */
   List<Layout.Anchor> offers() {
     return best.stream()
-        .map(
-            repeat ->
-                new Layout.Anchor(kernels.name(repeat.positions()[0]), repeat.positions().length))
+        .map(repeat -> offerOf(repeat.positions()))
+        .sorted(Comparator.comparing(offer -> offer.part().length() > MOST_SHORT_CHARS))
+        .limit(MOST_OFFERED)
         .toList();
+  }
+
+  private Layout.Anchor offerOf(int[] positions) {
+    String name = kernels.name(positions[0]);
+    String function = KernelNames.function(name);
+    return new Layout.Anchor(
+        kernels.positionsNamed(function).length == positions.length ? function : name,
+        positions.length);
   }
 
   /**

@@ -76,7 +76,10 @@ final class LayerCuts {
    * Where a pass's first layer begins: as far before its core as a later layer does before its own.
    */
   int ofFirst(int earliest, int core, int laterStart, int laterCore) {
-    int outside = kernels.last(earliest, core, this::isOutside);
+    int outside =
+        kernels.has(laterStart, laterCore, this::isOutside)
+            ? -1
+            : kernels.last(earliest, core, this::isOutside);
     int from =
         outside >= 0 && kernels.has(outside, core, kernels::isMatmul) ? outside + 1 : earliest;
     int gemm = core;

@@ -9,8 +9,8 @@ import org.jspecify.annotations.Nullable;
  * @param passes of two layers or more
  */
 public record Layout(List<Pass> passes) {
-  /** A kernel that repeats as layers do. */
-  public record Anchor(String kernel, int count) {}
+  /** A kernel that repeats as layers do, by a part of its name that no other has. */
+  public record Anchor(String part, int count) {}
 
   /**
    * One layer.

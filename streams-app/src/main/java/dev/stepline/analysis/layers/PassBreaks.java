@@ -66,20 +66,22 @@ final class PassBreaks {
   }
 
   private void addMarked() {
-    int opening = embeddingBefore(0, cores[0]);
+    int[] embeddings =
+        IntStream.range(0, gaps).map(gap -> embeddingsBefore(cores[gap], cores[gap + 1])).toArray();
+    // Some layers look up a position bias, so only an embedding beyond the usual tells.
+    int usual = gaps == 0 ? 0 : Arrays.stream(embeddings).sorted().toArray()[(gaps - 1) / 2];
+    boolean opens = embeddingsBefore(0, cores[0]) > usual;
     add(1, gap -> kernels.has(cores[gap], cores[gap + 1], this::isTraining));
+    add(MOST_SHARE, this::samples);
+    int opening = kernels.first(0, cores[0], this::isEmbedding);
     add(
         MOST_SHARE,
         gap ->
-            afterFeedForward(cores[gap], cores[gap + 1], at -> CHOICES.contains(kernels.key(at)))
-                >= 0);
-    add(
-        MOST_SHARE,
-        gap -> {
-          int embedding = embeddingBefore(cores[gap], cores[gap + 1]);
-          return opening >= 0 && embedding >= 0 && kernels.id(embedding) == kernels.id(opening);
-        });
-    add(MOST_WEAK_SHARE, gap -> embeddingBefore(cores[gap], cores[gap + 1]) >= 0);
+            opens
+                && embeddings[gap] > usual
+                && kernels.has(
+                    cores[gap], cores[gap + 1], at -> kernels.id(at) == kernels.id(opening)));
+    add(MOST_WEAK_SHARE, gap -> embeddings[gap] > usual);
     add(MOST_WEAK_SHARE, gap -> kernels.has(cores[gap], cores[gap + 1], KernelGroup.CONVOLUTION));
   }
 
@@ -95,17 +97,24 @@ final class PassBreaks {
   }
 
   /** An embedding comes before a layer's first GEMM. Rotary tables are looked up after it. */
-  private int embeddingBefore(int from, int core) {
-    return afterFeedForward(
-        from,
-        kernels.last(from, core, kernels::isMatmul),
-        at -> kernels.is(at, KernelGroup.EMBEDDING));
+  private int embeddingsBefore(int from, int core) {
+    int gemm = kernels.last(from, core, kernels::isMatmul);
+    return kernels.count(
+        Math.max(from, kernels.last(from, gemm, kernels::isFeedForward)), gemm, this::isEmbedding);
   }
 
-  /** Routers choose and gather too, but their experts follow. */
-  private int afterFeedForward(int from, int to, IntPredicate test) {
-    int at = kernels.last(from, to, each -> test.test(each) || kernels.isFeedForward(each));
-    return at >= 0 && test.test(at) ? at : -1;
+  private boolean isEmbedding(int at) {
+    return kernels.is(at, KernelGroup.EMBEDDING);
+  }
+
+  /** Routers choose too, but their experts follow. */
+  private boolean samples(int gap) {
+    int at =
+        kernels.last(
+            cores[gap],
+            cores[gap + 1],
+            each -> CHOICES.contains(kernels.key(each)) || kernels.isFeedForward(each));
+    return at >= 0 && !kernels.isFeedForward(at);
   }
 
   /**
