@@ -15,11 +15,13 @@ import dev.stepline.schemas.avro.Evidence;
 import dev.stepline.schemas.avro.Finding;
 import dev.stepline.schemas.avro.FindingState;
 import dev.stepline.schemas.avro.GpuSample;
+import dev.stepline.schemas.avro.LayerTime;
 import dev.stepline.schemas.avro.RunRecord;
 import dev.stepline.schemas.avro.RunSettings;
 import dev.stepline.schemas.avro.Seal;
 import dev.stepline.schemas.avro.Severity;
 import dev.stepline.schemas.avro.Shape;
+import dev.stepline.schemas.avro.StepLayers;
 import dev.stepline.schemas.avro.StepMark;
 import dev.stepline.schemas.avro.StepTimeline;
 import dev.stepline.schemas.avro.StepWork;
@@ -35,7 +37,9 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
+import java.util.function.LongBinaryOperator;
 import java.util.function.LongPredicate;
+import java.util.function.LongToIntFunction;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 
@@ -61,6 +65,8 @@ final class MadeUpRun {
   private LongPredicate stalled = step -> false;
   private LongPredicate captured = step -> false;
   private int kernels = 10;
+  private LongToIntFunction layerCount = step -> 0;
+  private LongBinaryOperator lengthPct = (step, kernel) -> 100;
 
   MadeUpRun(String id, int steps, int ranks) {
     this.id = id;
@@ -78,6 +84,21 @@ final class MadeUpRun {
   MadeUpRun capturing(LongPredicate steps, int kernelsEach) {
     captured = steps;
     kernels = kernelsEach;
+    return this;
+  }
+
+  /**
+   * Each layer has two kernels, and they fill all but a step's first and last in as many passes as
+   * fit. Odd layers have a hostile kind. A step with a count of 0 has none.
+   */
+  MadeUpRun layered(LongToIntFunction countOfStep) {
+    layerCount = countOfStep;
+    return this;
+  }
+
+  /** Kernels start at even intervals, and last this percentage of one. */
+  MadeUpRun lasting(LongBinaryOperator pctOfStepAndKernel) {
+    lengthPct = pctOfStepAndKernel;
     return this;
   }
 
@@ -231,19 +252,49 @@ final class MadeUpRun {
             : null;
     entry.accept(
         new StepTimeline(
-            rank, mark, endNs(step), wallNs, wallNs, work, List.of(), correction, null));
+            rank,
+            mark,
+            endNs(step),
+            wallNs,
+            wallNs,
+            work,
+            List.of(),
+            correction,
+            profiled ? layersOf(step, kernelNs) : null));
     if (profiled) {
       List<GpuOp> ops = new ArrayList<>();
       var shifts = new LongColumn.Writer();
       for (int i = 0; i < kernels; i++) {
         long startNs = endNs(step) - busyNs + i * kernelNs;
-        ops.add(kernel(i, startNs, kernelNs));
+        ops.add(kernel(i, startNs, kernelNs * lengthPct.applyAsLong(step, i) / 100));
         shifts.add(-OVERHEAD_NS);
       }
       entry.accept(
           new WorkChunk(
               rank, step, WorkColumnsCodec.encode(ops), shifts.toBytes(), ByteBuffer.allocate(0)));
     }
+  }
+
+  private StepLayers layersOf(long step, long intervalNs) {
+    int count = layerCount.applyAsInt(step);
+    if (count == 0) {
+      return null;
+    }
+    List<LayerTime> layers = new ArrayList<>();
+    for (int at = 0; at < (kernels - 2) / 2 / count * count; at++) {
+      int row = 1 + 2 * at;
+      long firstNs = intervalNs * lengthPct.applyAsLong(step, row) / 100;
+      long secondNs = intervalNs * lengthPct.applyAsLong(step, row + 1) / 100;
+      layers.add(
+          new LayerTime(
+              at % count,
+              at % count % 2,
+              row,
+              2,
+              Math.max(firstNs, intervalNs + secondNs),
+              firstNs + secondNs));
+    }
+    return new StepLayers(count, List.of("MoE", HOSTILE), layers);
   }
 
   private static GpuOp kernel(int number, long startNs, long lengthNs) {

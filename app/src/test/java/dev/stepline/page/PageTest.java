@@ -181,7 +181,7 @@ class PageTest {
         .containsSubsequence("gemm", "18", "1.800");
   }
 
-  private static void press(Page page, String control, String... keys) {
+  static void press(Page page, String control, String... keys) {
     page.focus(control);
     for (String key : keys) {
       page.keyboard().press(key);
@@ -259,7 +259,7 @@ class PageTest {
   }
 
   /** Each slice's name, thread and length, and its start on its own thread's first. */
-  private static List<String> fromFirst(List<JsonNode> slices) {
+  static List<String> fromFirst(List<JsonNode> slices) {
     Map<Integer, Double> firstUs = new HashMap<>();
     return slices.stream()
         .map(
@@ -274,6 +274,7 @@ class PageTest {
                       slice.get("name"),
                       slice.get("cat"),
                       slice.get("tid"),
+                      slice.path("args"),
                       slice.get("dur").asDouble(),
                       offsetNs)
                   .toString();

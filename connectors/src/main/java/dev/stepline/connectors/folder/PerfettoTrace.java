@@ -38,6 +38,12 @@ import java.util.stream.Stream;
 public final class PerfettoTrace {
   private static final int MOST_LANES = 32;
 
+  /** Their thread ids follow their process's, so that Perfetto lists them above the streams. */
+  private static final List<String> TOP_TRACKS = List.of("steps", "layers");
+
+  /** Layers that overlap by at most the shorter one over this are taken to follow each other. */
+  private static final int SMALL_OVERLAP_DIVISOR = 4;
+
   private final JsonOut json;
   private final RunRecord run;
   private final long originNs;
@@ -127,8 +133,12 @@ public final class PerfettoTrace {
             + step.getMark().getStep()
             + (step.getMark().getRange() == null ? "" : ": " + step.getMark().getRange());
     slice(measured, "steps", "step", name, startNs, step.getWallNs());
-    ops.forEach(
-        each -> work(measured, each.op(), each.op().startNs() - originNs, each.op().durationNs()));
+    LayerSpans layers = new LayerSpans(step);
+    for (PlacedOp each : ops) {
+      work(measured, each.op(), each.op().startNs() - originNs, each.op().durationNs());
+      layers.add(each);
+    }
+    writeLayers(measured, layers.measured(), originNs);
     if (!step.getMark().getProfiled() || run.getSettings().getMode() == CorrectionMode.NONE) {
       return;
     }
@@ -144,12 +154,45 @@ public final class PerfettoTrace {
                 each.op(),
                 each.correctedStartNs() - originNs - removedNs,
                 each.correctedDurationNs()));
+    writeLayers(corrected, layers.corrected(), originNs + removedNs);
     corrected.removedNs = removedNs + step.getWallNs() - correction.getCorrectedWallNs();
+  }
+
+  private void writeLayers(View view, List<LayerSpans.Layer> layers, long zeroNs) {
+    for (int at = 0; at < layers.size(); at++) {
+      LayerSpans.Layer layer = layers.get(at);
+      long cutNs = at + 1 < layers.size() ? smallOverlapNs(layer, layers.get(at + 1)) : 0;
+      String name = "layer " + layer.index() + ": " + layer.kind();
+      slice(
+          view,
+          "layers",
+          "layer",
+          name,
+          layer.startNs() - zeroNs,
+          layer.durationNs() - cutNs,
+          () ->
+              json.name("args")
+                  .object(
+                      () ->
+                          json.field("pass", layer.pass())
+                              .field("wall_ns", layer.durationNs())
+                              .field("kernel_ns", layer.kernelNs())));
+    }
+  }
+
+  /**
+   * A GPU may start a kernel before the last has ended. Ending the earlier slice there keeps such
+   * layers on one lane; those that truly run side by side get a lane each.
+   */
+  private static long smallOverlapNs(LayerSpans.Layer layer, LayerSpans.Layer next) {
+    long overlapNs = Math.max(0, layer.endNs() - next.startNs());
+    long shorterNs = Math.min(layer.durationNs(), next.durationNs());
+    return overlapNs <= shorterNs / SMALL_OVERLAP_DIVISOR ? overlapNs : 0;
   }
 
   private void writeUnattributed(WorkChunk chunk) {
     View measured = view(chunk.getRank(), "measured");
-    for (PlacedOp each : PlacedOp.inStartOrder(chunk)) {
+    for (PlacedOp each : PlacedOp.inStartOrder(chunk, 0)) {
       GpuOp op = each.op();
       if (op.timed()) {
         slice(
@@ -180,17 +223,30 @@ public final class PerfettoTrace {
 
   private void slice(
       View view, String track, String category, String name, long startNs, long durationNs) {
+    slice(view, track, category, name, startNs, durationNs, () -> {});
+  }
+
+  private void slice(
+      View view,
+      String track,
+      String category,
+      String name,
+      long startNs,
+      long durationNs,
+      Runnable moreFields) {
     Lane lane = freeLane(view, track, startNs);
     lane.freeFromNs = startNs + durationNs;
     json.object(
-        () ->
-            json.field("ph", "X")
-                .field("cat", category)
-                .field("name", name)
-                .field("pid", view.pid)
-                .field("tid", lane.tid)
-                .field("ts", BigDecimal.valueOf(startNs, 3))
-                .field("dur", BigDecimal.valueOf(durationNs, 3)));
+        () -> {
+          json.field("ph", "X")
+              .field("cat", category)
+              .field("name", name)
+              .field("pid", view.pid)
+              .field("tid", lane.tid)
+              .field("ts", BigDecimal.valueOf(startNs, 3))
+              .field("dur", BigDecimal.valueOf(durationNs, 3));
+          moreFields.run();
+        });
   }
 
   private Lane freeLane(View view, String track, long startNs) {
@@ -202,7 +258,8 @@ public final class PerfettoTrace {
     }
     if (lanes.size() < MOST_LANES) {
       // Perfetto takes thread ids to be unique over all processes.
-      Lane lane = new Lane(++threads);
+      int top = lanes.isEmpty() ? TOP_TRACKS.indexOf(track) : -1;
+      Lane lane = new Lane(top < 0 ? ++threads : view.pid + 1 + top);
       name("thread_name", view.pid, lane.tid, lanes.isEmpty() ? track : track + ", overlapping");
       lanes.add(lane);
     }
@@ -214,6 +271,7 @@ public final class PerfettoTrace {
         (run.getSimulated() ? "simulated " : "") + "rank " + rank + ", " + kind,
         name -> {
           View view = new View(++threads);
+          threads += TOP_TRACKS.size();
           name("process_name", view.pid, view.pid, name);
           return view;
         });

@@ -22,7 +22,7 @@ final class WorkByStart implements Iterable<PlacedOp> {
       Comparator.<OpenChunk>comparingLong(chunk -> chunk.ops().element().op().startNs())
           .thenComparingInt(OpenChunk::index);
 
-  private record WaitingChunk(int index, long firstStartNs) {}
+  private record WaitingChunk(int index, int firstRow, long firstStartNs) {}
 
   private record OpenChunk(int index, Deque<PlacedOp> ops) {}
 
@@ -31,6 +31,7 @@ final class WorkByStart implements Iterable<PlacedOp> {
 
   WorkByStart(List<WorkChunk> chunks) {
     this.chunks = List.copyOf(chunks);
+    int firstRow = 0;
     for (int i = 0; i < chunks.size(); i++) {
       // The first chunk is opened at once, which spares most steps this extra decoding.
       long firstStartNs =
@@ -40,7 +41,8 @@ final class WorkByStart implements Iterable<PlacedOp> {
                   .mapToLong(GpuOp::startNs)
                   .min()
                   .orElse(Long.MAX_VALUE);
-      byFirstStart.add(new WaitingChunk(i, firstStartNs));
+      byFirstStart.add(new WaitingChunk(i, firstRow, firstStartNs));
+      firstRow += chunks.get(i).getWork().getRows();
     }
     byFirstStart.sort(Comparator.comparingLong(WaitingChunk::firstStartNs));
   }
@@ -56,9 +58,9 @@ final class WorkByStart implements Iterable<PlacedOp> {
             && (open.isEmpty()
                 || waiting.element().firstStartNs()
                     <= open.element().ops().element().op().startNs())) {
-          int index = waiting.remove().index();
-          keepIfAnyLeft(
-              new OpenChunk(index, new ArrayDeque<>(PlacedOp.inStartOrder(chunks.get(index)))));
+          WaitingChunk next = waiting.remove();
+          List<PlacedOp> ops = PlacedOp.inStartOrder(chunks.get(next.index()), next.firstRow());
+          keepIfAnyLeft(new OpenChunk(next.index(), new ArrayDeque<>(ops)));
         }
         return !open.isEmpty();
       }

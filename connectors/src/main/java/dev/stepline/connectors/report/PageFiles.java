@@ -30,6 +30,8 @@ public final class PageFiles {
           "chart",
           "gauges",
           "timeline",
+          "layergrid",
+          "layermap",
           "findings",
           "tables",
           "step",

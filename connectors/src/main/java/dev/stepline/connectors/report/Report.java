@@ -7,7 +7,6 @@ import dev.stepline.connectors.result.GpuSummary;
 import dev.stepline.connectors.result.RunResult;
 import dev.stepline.connectors.storage.Storage;
 import dev.stepline.schemas.JsonOut;
-import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.util.ArrayDeque;
@@ -23,10 +22,12 @@ import java.util.concurrent.atomic.AtomicReference;
 public final class Report {
   private static final int MOST_STEP_ROWS = 1_250_000;
   private static final int MOST_SAMPLES = 250_000;
+  private static final int MOST_LAYERS = 500_000;
 
   private final JsonOut json;
   private final RunResult result;
   private final HeldSteps held = new HeldSteps();
+  private final LayerRows layers = new LayerRows(MOST_LAYERS);
   private final boolean allSteps;
   private final boolean allSamples;
 
@@ -59,6 +60,8 @@ public final class Report {
     TimelineIndex index = requireNonNull(made.get());
     json.field("all_steps", allSteps)
         .field("all_samples", allSamples)
+        .field("all_layers", layers.isWhole())
+        .field("layers", Packed.object(inner -> LayerRow.writeFields(inner, layers.rows())))
         .field("kinds", StepColumns.KINDS)
         .field("captured_steps", held.capturedSteps());
     json.name("fields")
@@ -80,6 +83,7 @@ public final class Report {
   }
 
   private void writePiece(Piece piece, Rows rows) {
+    rows.layers().rows().forEach(layers::add);
     json.object(
         () -> {
           json.name("steps")
@@ -114,13 +118,7 @@ public final class Report {
 
   private void writeAndClear(Map<Long, StepDetail> steps) {
     steps.forEach(
-        (number, detail) -> {
-          ByteArrayOutputStream bytes = new ByteArrayOutputStream();
-          try (JsonOut inner = JsonOut.compact(bytes)) {
-            inner.object(() -> detail.writeFields(inner));
-          }
-          json.field(number.toString(), Packed.text(bytes.toByteArray()));
-        });
+        (number, detail) -> json.field(number.toString(), Packed.object(detail::writeFields)));
     steps.clear();
   }
 }

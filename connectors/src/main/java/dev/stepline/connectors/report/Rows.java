@@ -7,13 +7,14 @@ import dev.stepline.schemas.avro.TimelinePart;
 import dev.stepline.schemas.avro.TimelineRecord;
 import java.util.stream.IntStream;
 
-/** The steps and GPU samples of one stretch of a timeline. */
-public record Rows(StepColumns steps, SampleColumns samples) {
+/** The steps, their layers and the GPU samples of one stretch of a timeline. */
+public record Rows(StepColumns steps, SampleColumns samples, LayerRows layers) {
   private static final int ROWS_PER_CELL = 500;
   private static final int FEWEST_CELLS = 8;
+  private static final int OUTLINE_LAYERS_PER_RANK = 256;
 
   Rows() {
-    this(new StepColumns(), new SampleColumns());
+    this(new StepColumns(), new SampleColumns(), new LayerRows(Long.MAX_VALUE));
   }
 
   void add(TimelineRecord record) {
@@ -21,6 +22,7 @@ public record Rows(StepColumns steps, SampleColumns samples) {
       for (TimelineEntry entry : part.getEntries()) {
         if (entry.getValue() instanceof StepTimeline step) {
           steps.add(step);
+          layers.add(step);
         } else if (entry.getValue() instanceof GpuSample sample) {
           samples.add(sample);
         }
@@ -34,12 +36,13 @@ public record Rows(StepColumns steps, SampleColumns samples) {
     return this;
   }
 
-  /** A small stand-in that keeps every extreme. */
+  /** A small stand-in that keeps every extreme, and the layers of a few steps. */
   Rows outline() {
     long ranks = IntStream.range(0, steps.size()).map(steps::rank).distinct().count();
     return new Rows(
         steps.thinned(cellsFor(steps.size(), ranks)),
-        samples.thinned(cellsFor(samples.size(), samples.gpuCount())));
+        samples.thinned(cellsFor(samples.size(), samples.gpuCount())),
+        layers.thinned(ranks * OUTLINE_LAYERS_PER_RANK));
   }
 
   private static int cellsFor(int rows, long series) {
@@ -51,6 +54,6 @@ public record Rows(StepColumns steps, SampleColumns samples) {
   }
 
   public long sizeBytes() {
-    return steps.sizeBytes() + samples.sizeBytes();
+    return steps.sizeBytes() + samples.sizeBytes() + layers.sizeBytes();
   }
 }

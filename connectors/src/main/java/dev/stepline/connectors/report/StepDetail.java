@@ -2,6 +2,7 @@ package dev.stepline.connectors.report;
 
 import static java.util.Objects.requireNonNullElse;
 
+import dev.stepline.connectors.folder.LayerSpans;
 import dev.stepline.connectors.folder.PlacedOp;
 import dev.stepline.connectors.result.StepFigures;
 import dev.stepline.schemas.GpuOp;
@@ -21,7 +22,8 @@ public final class StepDetail {
   /** Totals count all the work; only so much of it is listed for a step, shared among its ranks. */
   static final int MOST_OPS = 100_000;
 
-  private record Rank(List<PlacedOp> listed, long leftOut, Map<Integer, Total> totals) {}
+  private record Rank(
+      List<PlacedOp> listed, long leftOut, Map<Integer, Total> totals, LayerSpans layers) {}
 
   private record Total(int name, GpuOp.Kind kind, long count, long untimed, long totalNs) {
     Total plus(Total other) {
@@ -40,8 +42,10 @@ public final class StepDetail {
     wallStartsNs.add(requireNonNullElse(StepFigures.wallStartNs(step), 0L));
     List<PlacedOp> listed = new ArrayList<>();
     Map<Integer, Total> totals = new TreeMap<>();
+    LayerSpans layers = new LayerSpans(step);
     long timed = 0;
     for (PlacedOp each : ops) {
+      layers.add(each);
       GpuOp op = each.op();
       int name = texts.numberOf(op.name());
       totals.merge(
@@ -50,7 +54,7 @@ public final class StepDetail {
         listed.add(each);
       }
     }
-    ranks.add(new Rank(listed, timed - listed.size(), totals));
+    ranks.add(new Rank(listed, timed - listed.size(), totals, layers));
     ranks.replaceAll(rank -> cutTo(MOST_OPS / ranks.size(), rank));
   }
 
@@ -59,7 +63,10 @@ public final class StepDetail {
     return over <= 0
         ? rank
         : new Rank(
-            List.copyOf(rank.listed().subList(0, most)), rank.leftOut() + over, rank.totals());
+            List.copyOf(rank.listed().subList(0, most)),
+            rank.leftOut() + over,
+            rank.totals(),
+            rank.layers());
   }
 
   public boolean isEmpty() {
@@ -103,6 +110,31 @@ public final class StepDetail {
               column.accept("geometry", each -> numberOf(each.op().geometry()));
               column.accept("operator", each -> numberOf(each.op().operator()));
             });
+    writeLayers(json.name("layers"), rank.layers(), originNs);
+  }
+
+  private void writeLayers(JsonOut json, LayerSpans layers, long originNs) {
+    List<LayerSpans.Layer> measured = layers.measured();
+    List<LayerSpans.Layer> corrected = layers.corrected();
+    if (measured.isEmpty()) {
+      json.value(null);
+      return;
+    }
+    json.object(
+        () -> {
+          json.name("pass").array(measured, layer -> json.value(layer.pass()));
+          json.name("index").array(measured, layer -> json.value(layer.index()));
+          json.name("kind").array(measured, layer -> json.value(texts.numberOf(layer.kind())));
+          writeTimes(json, "", measured, originNs);
+          writeTimes(json, "corrected_", corrected, originNs);
+        });
+  }
+
+  private static void writeTimes(
+      JsonOut json, String prefix, List<LayerSpans.Layer> layers, long originNs) {
+    json.name(prefix + "start_ns").array(layers, layer -> json.value(layer.startNs() - originNs));
+    json.name(prefix + "duration_ns").array(layers, layer -> json.value(layer.durationNs()));
+    json.name(prefix + "kernel_ns").array(layers, layer -> json.value(layer.kernelNs()));
   }
 
   private @Nullable Integer numberOf(@Nullable String text) {

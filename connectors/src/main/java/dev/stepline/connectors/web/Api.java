@@ -27,7 +27,8 @@ import org.jspecify.annotations.Nullable;
 /** The routes under {@code /api/runs}. */
 public final class Api {
   private static final Pattern ROUTE =
-      Pattern.compile("/api/runs/([^/]+)(?:/(summary|chart|perfetto|steps)|/steps/(-?\\d{1,18}))?");
+      Pattern.compile(
+          "/api/runs/([^/]+)(?:/(summary|chart|layers|perfetto|steps)|/steps/(-?\\d{1,18}))?");
   private static final long MOST_CACHE_BYTES = 384L << 20;
   private static final Duration USUAL_PATIENCE = Duration.ofSeconds(1);
   private static final int USUAL_BUCKETS = 600;
@@ -78,6 +79,7 @@ public final class Api {
     return switch (requireNonNullElse(route.group(2), "")) {
       case "summary" -> summary(run, new Query(raw, List.of("at_ns")));
       case "chart" -> chart(run, new Query(raw, withRange(List.of("buckets"))));
+      case "layers" -> layers(run, new Query(raw, withRange(List.of("limit"))));
       case "steps" -> steps(run, new Query(raw, withRange(StepListJson.PARAMETERS)));
       case "perfetto" -> new TraceExport(run, new Query(raw, TraceExport.PARAMETERS)).reply();
       default -> step(run, Long.parseLong(route.group(3)));
@@ -147,6 +149,14 @@ public final class Api {
         json ->
             ChartJson.writeFields(
                 json, new Selection(run, query, new Patience(patience)), buckets));
+  }
+
+  private Reply layers(RunView run, Query query) {
+    int limit = query.count("limit", LayerListJson.USUAL_STEPS, 2, LayerListJson.MOST_STEPS);
+    return Reply.json(
+        json ->
+            LayerListJson.writeFields(
+                json, new Selection(run, query, new Patience(patience)), limit));
   }
 
   private Reply steps(RunView run, Query query) {

@@ -1,5 +1,6 @@
 package dev.stepline.connectors.web;
 
+import dev.stepline.connectors.report.LayerRow;
 import dev.stepline.connectors.report.Piece;
 import dev.stepline.connectors.report.Rows;
 import dev.stepline.connectors.report.SampleColumns;
@@ -92,6 +93,10 @@ final class Selection {
     return timed;
   }
 
+  boolean isExact() {
+    return exact;
+  }
+
   Span range() {
     return range;
   }
@@ -101,14 +106,26 @@ final class Selection {
     for (Rows each : rows) {
       StepColumns all = each.steps();
       for (int row = 0; row < all.size(); row++) {
-        if (range.has(all.position(row, timed))
-            && steps.has(all.step(row))
-            && (rank == null || rank == all.rank(row))
-            && (kind < 0 || kind == all.kind(row))) {
+        if (has(all.position(row, timed), all.step(row), all.rank(row), all.kind(row))) {
           taker.take(all, row);
         }
       }
     }
+  }
+
+  /** In (step, rank) order. */
+  List<LayerRow> layers() {
+    return rows.stream()
+        .flatMap(each -> each.layers().rows().stream())
+        .filter(row -> has(row.position(timed), row.step(), row.rank(), row.kind()))
+        .toList();
+  }
+
+  private boolean has(long position, long step, int ofRank, int ofKind) {
+    return range.has(position)
+        && steps.has(step)
+        && (rank == null || rank == ofRank)
+        && (kind < 0 || kind == ofKind);
   }
 
   /** None when the run has no clock to place them by. */

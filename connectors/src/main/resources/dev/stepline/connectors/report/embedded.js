@@ -6,7 +6,8 @@ async function embeddedSource(data) {
   const timed = run.axis === "time";
   const pieces = await Promise.all(data.pieces.map((piece) => unpackSteps(piece.steps, timed)));
   const samples = timed ? await Promise.all(data.pieces.map((piece) => unpackSamples(piece.samples))) : [];
-  data.pieces = null;
+  const layered = await unpackJson(data.layers);
+  data.pieces = data.layers = null;
 
   function select({ from_ns, to_ns, first_step, last_step, rank, kind }) {
     const [first, last] = [first_step ?? -Infinity, last_step ?? Infinity];
@@ -29,7 +30,9 @@ async function embeddedSource(data) {
     const forEach = (take) => forEachInRange((steps, row) => {
       if ((anyRank || steps.rank[row] === rank) && (kindTag < 0 || (steps.tag[row] & KIND_MASK) === kindTag)) take(steps, row);
     });
-    return { from, to, forEach, fields: { axis: run.axis, from, to, exact: data.all_steps, pending: 0 } };
+    const has = (row) => row.step >= first && row.step <= last && (!timed || (row.end_ns >= fromNs && row.end_ns <= toNs))
+      && (anyRank || row.rank === rank) && (kindTag < 0 || row.kind === kind);
+    return { from, to, forEach, has, fields: { axis: run.axis, from, to, exact: data.all_steps, pending: 0 } };
   }
 
   function chart(id, parameters) {
@@ -60,7 +63,28 @@ async function embeddedSource(data) {
     return { ...selection.fields, total, steps: page.map(({ piece, row }) => stepRow(piece, row, data)) };
   }
 
-  const heldStep = async (number) => JSON.parse(new TextDecoder().decode(await unpack(data.held[number])));
+  // As LayerListJson.java.
+  function layers(id, { limit, ...parameters }) {
+    const selection = select(parameters);
+    const all = layered.steps.filter(selection.has);
+    const rank = all.length ? lowest(all, (row) => row.rank) : null;
+    const ofRank = all.filter((row) => row.rank === rank);
+    const [rows = []] = grouped(ofRank, (row) => row.wall_ns.length).sort((a, b) => b.length - a.length || b[0].wall_ns.length - a[0].wall_ns.length);
+    const listed = rows.length <= limit ? rows : Array.from({ length: limit }, (unused, at) => rows[Math.floor((at * (rows.length - 1)) / (limit - 1))]);
+    const used = [...new Set(listed.map((row) => row.layout))];
+    return {
+      ...selection.fields,
+      exact: data.all_layers,
+      rank,
+      captured: data.all_steps ? steps(id, { ...parameters, rank: rank ?? parameters.rank, only: "captured", limit: 0 }).total : null,
+      total: rows.length,
+      other_counts: ofRank.length - rows.length,
+      steps: listed.map((row) => ({ ...row, layout: used.indexOf(row.layout) })),
+      layouts: used.map((layout) => layered.layouts[layout]),
+    };
+  }
+
+  const heldStep = (number) => unpackJson(data.held[number]);
 
   // An outline need not have a row for a step whose kernels are held, so these come from the steps themselves.
   async function heldAmong({ first_step, last_step, limit }) {
@@ -106,6 +130,7 @@ async function embeddedSource(data) {
     leftOut: [
       !data.all_steps && `This report holds an outline of the run's ${counted(data.summary.step_rows, "step")}: the fastest, median and slowest of each stretch. stepline serve and stepline steps have them all.`,
       !data.all_samples && "This report holds only the lowest and highest GPU readings of each stretch. stepline serve has them all.",
+      !data.all_layers && "This report holds the layers of only some captured steps, evenly spread. stepline serve has them all.",
       heldCount < data.captured_steps && `This report holds the kernels of ${whole(heldCount)} of ${counted(data.captured_steps, "captured step")}, first those of findings and the slowest. perfetto.json.gz and stepline serve have them all.`,
     ].filter(Boolean),
     holdsKernelsOf: (number) => number in data.held,
@@ -115,6 +140,7 @@ async function embeddedSource(data) {
     },
     summary: async () => data.summary,
     chart: async (id, parameters) => chart(id, parameters),
+    layers: async (id, parameters) => layers(id, parameters),
     steps: async (id, parameters) => steps(id, parameters),
     capturedAmong,
     step,

@@ -19,6 +19,12 @@ const sum = (items, valueOf) => items.reduce((total, item) => total + valueOf(it
 const highest = (items, valueOf) => items.reduce((most, item) => Math.max(most, valueOf(item)), -Infinity);
 const lowest = (items, valueOf) => -highest(items, (item) => -valueOf(item));
 
+function grouped(items, keyOf) {
+  const groups = new Map();
+  items.forEach((item) => (groups.get(keyOf(item)) ?? groups.set(keyOf(item), []).get(keyOf(item))).push(item));
+  return [...groups.values()];
+}
+
 function duration(ns) {
   const [unitNs, unit] = [[3600e9, "h"], [60e9, "min"], [1e9, "s"], [1e6, "ms"]].find(([size]) => Math.abs(ns) >= size) ?? [1e3, "µs"];
   return `${brief(ns / unitNs)} ${unit}`;

@@ -1,6 +1,6 @@
 // The view is the URL's fragment, so that any view can be linked to and Back works.
 const RANGE_KEYS = ["from", "to", "first_step", "last_step", "span"];
-const LINK_KEYS = ["run", "finding", "at", ...RANGE_KEYS, "kind", "rank", "scale", "list", "row", "step", "window", "kernel", "zone"];
+const LINK_KEYS = ["run", "finding", "at", ...RANGE_KEYS, "kind", "rank", "scale", "layer_time", "layer_scale", "list", "row", "step", "window", "kernel", "layer", "zone"];
 const NO_RANGE = Object.fromEntries([...RANGE_KEYS, "row"].map((key) => [key, null]));
 let link = {};
 

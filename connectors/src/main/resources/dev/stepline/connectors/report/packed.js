@@ -12,6 +12,8 @@ async function unpack(text) {
   return new Uint8Array(await new Response(stream).arrayBuffer());
 }
 
+const unpackJson = async (text) => JSON.parse(new TextDecoder().decode(await unpack(text)));
+
 // A column of zeros has no bytes. Bit operators stop at 32 bits, so this multiplies.
 function varints(bytes, count) {
   const values = new Float64Array(count);

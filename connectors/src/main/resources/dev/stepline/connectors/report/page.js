@@ -44,9 +44,9 @@ function rescale(factor, middle) {
   if (from !== null) go(rangeAround(currentRun(), middle ?? (from + to) / 2, Math.max(1, to - from) * factor));
 }
 
-function openStep(step) {
+function openStep(step, layer = null) {
   wantStep(step);
-  go({ step, window: null });
+  go({ step, layer, window: null });
 }
 
 const chartView = periodChart({
@@ -59,6 +59,7 @@ const chartView = periodChart({
     source.capturedAmong(link.run, { first_step, last_step, limit: 1 }).then(({ steps }) => openStep(steps[0]?.step), (error) => toast(error.message)),
   onFinding: (finding) => go(findingLink(finding)),
 });
+const layerView = layerMap({ onStep: openStep, onZoom: (first_step, last_step) => go({ ...NO_RANGE, first_step, last_step }) });
 const showStep = stepPanel();
 
 function chartNotes(run, chart) {
@@ -157,13 +158,18 @@ function showRun(run) {
   byId("period").hidden = !isStored;
   byId("period").classList.toggle("charted", run.from !== null);
   byId("period-title").textContent = run.from === null ? "No steps" : "Step time";
-  byId("steps").hidden = !hasSteps;
+  byId("steps").hidden = byId("layers").hidden = !hasSteps;
   byId("totals").hidden = !summary;
   if (chart) whenChanged("chart", [chart, run, summary, link.zone, link.scale, hash], () => showChart(run, chart, summary));
   if (step !== undefined) whenChanged("step", [step, hash], () => showStep(step, run));
-  whenChanged("marker", [shownStep], () => chartView.update({ step: shownStep }));
+  whenChanged("marker", [shownStep], () => {
+    chartView.update({ step: shownStep });
+    layerView.draw();
+  });
   if (summary) whenChanged("totals", [summary, link.zone, link.kernel], () => showTotals(summary));
   if (!hasSteps) return;
+  const layers = load("layers", scope, version, () => fetchLayers(id, filters));
+  if (layers) whenChanged("layers", [layers, link.layer_time, link.layer_scale, link.zone, byId("layers").clientWidth], () => layerView.update(layers, run));
   const offset = clamp(linkedNumber("row") ?? 0, 0, 2e9);
   const wanted = { ...filters, ...(LISTS.get(link.list) ?? { order: "slowest" }), offset, limit: PAGE_ROWS };
   const listed = load("list", [scope, link.list, offset], version, () => source.steps(id, wanted));
@@ -182,6 +188,7 @@ function forgetRun() {
   loads.clear();
   drawn.clear();
   chartView.clear();
+  layerView.update(null);
   showStep(null);
   ["step-table", "chart-notes"].forEach((id) => fill(id));
   showHeading("");
@@ -249,6 +256,7 @@ function listen() {
     }
   };
   for (const key of ["kind", "rank", "list", "zone"]) byId(key).onchange = () => go({ [key]: byId(key).value, row: null });
+  for (const key of ["layer_time", "layer_scale"]) byId(key).onchange = () => go({ [key]: byId(key).value });
   byId("scale").onchange = () => go({ scale: byId("scale").checked ? "log" : null });
   byId("go").onsubmit = submitted(() => go(destination(currentRun(), byId("go-to").value.trim())));
   byId("sign-in").onsubmit = submitted(async () => {

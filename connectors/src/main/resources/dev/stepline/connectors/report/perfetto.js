@@ -2,6 +2,8 @@
 const PERFETTO_ORIGIN = "https://ui.perfetto.dev";
 const PERFETTO_PATIENCE_MS = 30_000;
 const MOST_TRACE_LANES = 32;
+const TOP_TRACKS = ["steps", "layers"];
+const SMALL_OVERLAP_DIVISOR = 4;
 
 // A report cannot ask the service, so it lays out a trace as PerfettoTrace.java does.
 function chromeTrace(run, rows, heldSteps) {
@@ -15,30 +17,44 @@ function chromeTrace(run, rows, heldSteps) {
     if (!views.has(name)) {
       views.set(name, { pid: ++threads, tracks: new Map(), endNs: 0, removedNs: 0 });
       events.push({ ph: "M", name: "process_name", pid: threads, tid: threads, args: { name } });
+      threads += TOP_TRACKS.length;
     }
     return views.get(name);
   }
 
   // Slices on one thread must nest, so one that overlaps gets another lane.
-  function slice({ pid, tracks }, track, cat, name, startNs, durationNs) {
+  function slice({ pid, tracks }, track, cat, name, startNs, durationNs, args) {
     const lanes = tracks.get(track) ?? tracks.set(track, []).get(track);
     let lane = lanes.find((each) => each.freeFromNs <= startNs) ?? lanes[MOST_TRACE_LANES - 1];
     if (!lane) {
-      events.push({ ph: "M", name: "thread_name", pid, tid: ++threads, args: { name: lanes.length ? `${track}, overlapping` : track } });
-      lanes.push((lane = { tid: threads }));
+      const tid = lanes.length === 0 && TOP_TRACKS.includes(track) ? pid + 1 + TOP_TRACKS.indexOf(track) : ++threads;
+      events.push({ ph: "M", name: "thread_name", pid, tid, args: { name: lanes.length ? `${track}, overlapping` : track } });
+      lanes.push((lane = { tid }));
     }
     lane.freeFromNs = startNs + durationNs;
-    events.push({ ph: "X", cat, name, pid, tid: lane.tid, ts: startNs / 1000, dur: durationNs / 1000 });
+    events.push({ ph: "X", cat, name, pid, tid: lane.tid, ts: startNs / 1000, dur: durationNs / 1000, args });
+  }
+
+  // A layer that overlaps the next by a little ends where that one starts.
+  function addLayers(into, layers, texts, zeroNs, prefix) {
+    const [startsNs, wallsNs, kernelsNs] = ["start_ns", "duration_ns", "kernel_ns"].map((key) => layers[prefix + key]);
+    layers.index.forEach((index, at) => {
+      const overlapNs = Math.max(0, startsNs[at] + wallsNs[at] - (startsNs[at + 1] ?? Infinity));
+      const cutNs = overlapNs <= Math.min(wallsNs[at], wallsNs[at + 1] ?? 0) / SMALL_OVERLAP_DIVISOR ? overlapNs : 0;
+      slice(into, "layers", "layer", `layer ${index}: ${texts[layers.kind[at]]}`, zeroNs + startsNs[at], wallsNs[at] - cutNs,
+        { pass: layers.pass[at], wall_ns: wallsNs[at], kernel_ns: kernelsNs[at] });
+    });
   }
 
   function addStep(into, row, name, startNs, wallNs, prefix) {
     slice(into, "steps", "step", name, startNs, wallNs);
     const detail = heldSteps.get(row.step);
-    const { work, totals } = detail?.ranks.find((each) => each.rank === row.rank) ?? {};
+    const { work, totals, layers } = detail?.ranks.find((each) => each.rank === row.rank) ?? {};
     const kinds = new Map(totals?.map((total) => [total.name, total.kind]));
     work?.name.forEach((text, op) =>
       slice(into, `GPU ${work.device[op]} stream ${work.stream[op]}`, `stepline_${kinds.get(text)}`, detail.texts[text],
         startNs + work[`${prefix}start_ns`][op], work[`${prefix}duration_ns`][op]));
+    if (layers) addLayers(into, layers, detail.texts, startNs, prefix);
   }
 
   for (const row of rows) {

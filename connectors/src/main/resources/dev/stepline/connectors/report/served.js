@@ -21,6 +21,7 @@ function servedSource() {
     run: (id, parameters) => get(of(id), parameters),
     summary: (id, parameters) => get(`${of(id)}/summary`, parameters),
     chart: (id, parameters) => get(`${of(id)}/chart`, parameters),
+    layers: (id, parameters) => get(`${of(id)}/layers`, parameters),
     steps: (id, parameters) => get(`${of(id)}/steps`, parameters),
     capturedAmong: (id, parameters) => get(`${of(id)}/steps`, { ...parameters, only: "captured" }),
     step: (id, number) => get(`${of(id)}/steps/${number}`),

@@ -69,6 +69,7 @@ function stepPanel() {
   const openNeighbour = (key) => isKnown(shown?.[key]) && go({ step: shown[key], window: null });
   const timeline = stepTimeline({
     onKernel: (name) => go({ step: shownStep, kernel: kernelKey(name) === link.kernel ? null : kernelKey(name) }),
+    onLayer: (layer, range) => go({ step: shownStep, layer, window: range.map(Math.round).join("_") }),
     onWindow: (range) => go({ step: shownStep, window: range && range.map(Math.round).join("_") }),
     onNeighbour: openNeighbour,
   });

@@ -13,6 +13,12 @@ function streamLanes(rank, prefix, offsetNs) {
   return [...lanes.values()].sort((a, b) => a.label.localeCompare(b.label, "en", { numeric: true }));
 }
 
+function layerLanes(rank, prefix, offsetNs) {
+  const { layers } = rank;
+  const ops = layers?.index.map((layer, op) => ({ layer, op, startNs: offsetNs + layers[`${prefix}start_ns`][op], durationNs: layers[`${prefix}duration_ns`][op] }));
+  return ops ? [{ label: "layers", rank, prefix, isLayers: true, ops }] : [];
+}
+
 // Time zero is the earliest start of a rank's wall.
 function timelineLanes(ranks) {
   const startOf = (rank) => (rank.end_ns === null ? 0 : rank.end_ns - ranks[0].end_ns - rank.wall_ns);
@@ -23,7 +29,7 @@ function timelineLanes(ranks) {
   for (const [title, prefix, tone] of [["Measured", "", "measured"], ["Corrected", "corrected_", "accent"]]) {
     const all = ranks.filter((rank) => rank[`${prefix}wall_ns`] !== null).flatMap((rank) => {
       const wall = { startNs: startOf(rank) - originNs, durationNs: rank[`${prefix}wall_ns`] };
-      return [{ label: `rank ${rank.rank}`, rank, isWall: true, ops: [wall] }, ...streamLanes(rank, prefix, wall.startNs)];
+      return [{ label: `rank ${rank.rank}`, rank, isWall: true, ops: [wall] }, ...layerLanes(rank, prefix, wall.startNs), ...streamLanes(rank, prefix, wall.startNs)];
     });
     leftOut += Math.max(0, all.length - TIMELINE.mostLanes / 2);
     all.slice(0, TIMELINE.mostLanes / 2).forEach((lane, at) => {
@@ -36,7 +42,7 @@ function timelineLanes(ranks) {
   return { lanes, leftOut, height: y + 4, fromNs: lowest(ops, (op) => op.startNs), toNs: highest(ops, (op) => op.startNs + op.durationNs) };
 }
 
-function stepTimeline({ onKernel, onWindow, onNeighbour }) {
+function stepTimeline({ onKernel, onLayer, onWindow, onNeighbour }) {
   const canvas = byId("timeline");
   let view = null;
   let cursor = null;
@@ -54,6 +60,16 @@ function stepTimeline({ onKernel, onWindow, onNeighbour }) {
     pen.text(`${ms(lane.ops[0].durationNs)} ms${interval}`, left + 5, lane.y + 8.5, { name: lane.tone, bold: true });
   }
 
+  const layerName = ({ rank }, { layer, op }) => `layer ${layer}: ${shortened(view.texts[rank.layers.kind[op]], 80)}`;
+
+  // In the lane's own tone, since the other colours stand for kernels.
+  function drawLayer(pen, lane, op, left, width) {
+    const isChosen = op.layer === linkedNumber("layer");
+    pen.box(left, lane.y + 1, Math.max(0.5, width > 4 ? width - 1 : width), TIMELINE.laneHeight - 2, isChosen ? lane.tone : "other", isChosen ? 1 : op.op % 2 ? 0.45 : 0.25);
+    const label = [layerName(lane, op), String(op.layer)].find((words) => 6.6 * words.length + 3 <= width);
+    if (label) pen.text(label, left + width / 2, lane.y + 8.5, { name: isChosen ? "panel" : "text", align: "center" });
+  }
+
   function drawLane(pen, lane) {
     let paintedPx = -Infinity;
     for (const op of lane.ops) {
@@ -62,6 +78,10 @@ function stepTimeline({ onKernel, onWindow, onNeighbour }) {
       const isChosen = op.name === view.chosenName;
       if (right < left || (right - left < 1 && right < paintedPx && !isChosen)) continue;
       if (lane.isWall) return drawWall(pen, lane, left, right - left);
+      if (lane.isLayers) {
+        drawLayer(pen, lane, op, left, right - left);
+        continue;
+      }
       const isDimmed = view.chosenName !== null && !isChosen;
       // A hairline of space tells long neighbours apart; a short kernel is as faint as it is short.
       const widthPx = right - left > 4 ? right - left - 0.5 : Math.max(isChosen ? 1 : 0.5, right - left);
@@ -93,9 +113,18 @@ function stepTimeline({ onKernel, onWindow, onNeighbour }) {
     gestures.drawDrag(pen);
   }
 
+  function describeLayer(lane, op) {
+    const { rank, prefix } = lane;
+    const passes = rank.layers.pass.at(-1) + 1;
+    return [element("span", "name", layerName(lane, op)), element("br", ""),
+      dotted([lane.title, `rank ${rank.rank}`, passes > 1 && `pass ${rank.layers.pass[op.op] + 1} of ${passes}`,
+        `${duration(op.durationNs)} from ${ms(op.startNs)} ms`, `${duration(rank.layers[`${prefix}kernel_ns`][op.op])} in kernels`])];
+  }
+
   function point(laneIndex, opIndex) {
     const lane = view.lanes[laneIndex];
     cursor = { lane: laneIndex, op: clamp(opIndex, 0, lane.ops.length - 1) };
+    if (lane.isLayers) return fill("timeline-readout", ...describeLayer(lane, lane.ops[cursor.op]));
     const { name, op, startNs, durationNs } = lane.ops[cursor.op];
     const textOf = (column) => (lane.isWall ? null : view.texts[lane.rank.work[column][op]]);
     const geometry = textOf("geometry")?.split(",");
@@ -112,8 +141,13 @@ function stepTimeline({ onKernel, onWindow, onNeighbour }) {
   const hover = (px, py) => x && pointAt(nearestIndex(view.lanes, (lane) => Math.abs(lane.y + TIMELINE.laneHeight / 2 - py)), x.value(px));
   const pointed = () => cursor && view.lanes[cursor.lane].ops[cursor.op];
   const pointedNs = () => (cursor ? pointed().startNs + pointed().durationNs / 2 : (x.from + x.to) / 2);
-  const choose = () => isKnown(pointed()?.name) && onKernel(view.texts[pointed().name]);
   const centre = (spanNs) => onWindow(spanNs >= view.toNs - view.fromNs ? null : [pointedNs() - spanNs / 2, pointedNs() + spanNs / 2]);
+
+  function choose() {
+    const { name, layer, startNs, durationNs } = pointed() ?? {};
+    if (isKnown(layer)) onLayer(layer, [startNs - durationNs / 10, startNs + 1.1 * durationNs]);
+    else if (isKnown(name)) onKernel(view.texts[name]);
+  }
 
   const move = (lanes, ops) => () => {
     if (!cursor) point(Math.min(1, view.lanes.length - 1), 0);

@@ -50,5 +50,6 @@ class WorkByStartTest {
     chunker.flush();
     ops.sort(Comparator.comparingLong(GpuOp::startNs));
     assertThat(new WorkByStart(chunks)).extracting(PlacedOp::op).containsExactlyElementsOf(ops);
+    assertThat(new WorkByStart(chunks)).allMatch(each -> each.row() == each.op().launchNs());
   }
 }
