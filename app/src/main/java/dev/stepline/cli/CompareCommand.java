@@ -76,6 +76,12 @@ final class CompareCommand extends Subcommand {
       description = "Which run, where a file or the service's folder holds several.")
   private @Nullable String run;
 
+  @Option(
+      names = "--stage",
+      paramLabel = "STAGE",
+      description = "Which stage of two vLLM-Omni runs to compare.")
+  private @Nullable String stage;
+
   @Mixin private S3Flags s3 = new S3Flags();
 
   private record Operand(String location, @Nullable RunRange range) {}
@@ -88,7 +94,8 @@ final class CompareCommand extends Subcommand {
         second.location().isEmpty() && second.range() != null
             ? first.location()
             : second.location();
-    ImportOptions options = ImportOptions.defaults().withStepRange(stepRange).withRun(run);
+    ImportOptions options =
+        ImportOptions.defaults().withStepRange(stepRange).withRun(run).withStage(stage);
     Comparisons.Result result =
         new Comparisons(s3.options(), new ProgressBars(main.err()))
             .compare(

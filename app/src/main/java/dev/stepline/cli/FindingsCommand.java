@@ -64,9 +64,9 @@ final class FindingsCommand extends ConfigurableCommand {
   }
 
   private void follow(Main main) {
-    if (input.hasFiles()) {
+    if (input.hasFiles() || input.hasStage()) {
       throw new BadInputException(
-          "--follow reads Kafka, so it takes no FILE; choose a run with --run");
+          "--follow reads Kafka, so it takes no FILE or --stage; choose a run with --run");
     }
     KafkaAccess access = kafka.access();
     if (access == null) {

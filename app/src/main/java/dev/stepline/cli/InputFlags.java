@@ -60,6 +60,12 @@ final class InputFlags {
   private @Nullable String run;
 
   @Option(
+      names = "--stage",
+      paramLabel = "STAGE",
+      description = "Show only this stage of a vLLM-Omni run.")
+  private @Nullable String stage;
+
+  @Option(
       names = "--last",
       paramLabel = "N",
       description = "Read only the latest N segments of a stored live run.")
@@ -73,6 +79,10 @@ final class InputFlags {
   private @Nullable String reference;
 
   @Mixin private RuleFlags rules = new RuleFlags();
+
+  boolean hasStage() {
+    return stage != null;
+  }
 
   boolean hasFiles() {
     return !locations.isEmpty();
@@ -91,7 +101,11 @@ final class InputFlags {
       return new Inputs(
           locations,
           baselines,
-          ImportOptions.defaults().withStepRange(steps).withSmi(smiColumns, smiZone).withRun(run),
+          ImportOptions.defaults()
+              .withStepRange(steps)
+              .withSmi(smiColumns, smiZone)
+              .withRun(run)
+              .withStage(stage),
           name,
           lastSegments,
           new Judging(rules.settings(), reference));

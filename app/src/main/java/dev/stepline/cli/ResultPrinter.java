@@ -5,6 +5,7 @@ import dev.stepline.connectors.result.GpuSummary;
 import dev.stepline.connectors.result.RankTotals;
 import dev.stepline.connectors.result.RunResult;
 import dev.stepline.connectors.result.TimeShare;
+import dev.stepline.schemas.Stages;
 import dev.stepline.schemas.Text;
 import dev.stepline.schemas.avro.Device;
 import dev.stepline.schemas.avro.Finding;
@@ -38,6 +39,9 @@ final class ResultPrinter {
         run.getStreams().stream().filter(stream -> stream.getKind() == StreamKind.STEPS).count();
     List<String> facts =
         new ArrayList<>(List.of(Text.count(steps, "step"), Text.count(ranks, "rank")));
+    if (!run.getStages().isEmpty()) {
+      facts.add(0, Text.count(Stages.of(run).size(), "stage"));
+    }
     if (!result.ranks().isEmpty()) {
       facts.add(
           Text.count(result.total(RankTotals::kernels), "kernel")

@@ -43,6 +43,7 @@ final class RunFlags {
     } else {
       ResultPrinter printer = new ResultPrinter(run.result(), main.out());
       printer.heading();
+      StagePrinter.print(run.result(), main.out());
       printer.totals();
       printer.findings();
       printer.notices();

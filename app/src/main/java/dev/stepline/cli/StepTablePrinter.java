@@ -5,14 +5,17 @@ import dev.stepline.analysis.efficiency.StepEfficiency;
 import dev.stepline.connectors.result.RunResult;
 import dev.stepline.connectors.result.StepFigures;
 import dev.stepline.schemas.Shapes;
+import dev.stepline.schemas.Stages;
 import dev.stepline.schemas.Text;
 import dev.stepline.schemas.avro.Correction;
 import dev.stepline.schemas.avro.CorrectionMode;
+import dev.stepline.schemas.avro.RankStage;
 import dev.stepline.schemas.avro.StepTimeline;
 import dev.stepline.schemas.avro.StepWork;
 import java.io.PrintStream;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.stream.IntStream;
 
 /**
@@ -39,6 +42,7 @@ final class StepTablePrinter {
             .toList();
     TextTable table =
         new TextTable(
+            "Stage",
             ">Rank",
             ">Step",
             "Shape",
@@ -52,6 +56,7 @@ final class StepTablePrinter {
             ">J/token",
             "Mode",
             "Remarks");
+    Map<Integer, RankStage> places = Stages.byRank(result.run());
     for (int index : listed) {
       StepTimeline step = steps.get(index);
       StepEfficiency figures = efficiency.at(index);
@@ -61,7 +66,9 @@ final class StepTablePrinter {
       String mode =
           correction.getMode().name().toLowerCase(Locale.ROOT)
               + (corrected ? " n=" + correction.getSamples() : "");
+      RankStage place = places.get(step.getRank());
       table.add(
+          place == null ? null : place.getStage(),
           step.getRank(),
           String.valueOf(step.getMark().getStep()),
           shape.isEmpty() ? step.getMark().getRange() : shape,

@@ -7,6 +7,7 @@ import dev.stepline.connectors.result.RunResult;
 import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.Stages;
 import dev.stepline.schemas.avro.RunRecord;
 import dev.stepline.schemas.avro.StepTimeline;
 import dev.stepline.schemas.avro.TimelineEntry;
@@ -129,7 +130,12 @@ public final class Comparisons {
     Extent chosen = new Extent(inRange);
     RunResult result =
         loader.load(inputs, new Reading(side.andThen(all).andThen(chosen), false, segments));
-    if (range != null && side.steps() == 0) {
+    if (Stages.areSeveral(result.run())) {
+      throw new BadInputException(
+          inputs.locations().get(0)
+              + ": its stages are different programs; choose one with --stage among "
+              + Stages.listed(result.run()));
+    } else if (range != null && side.steps() == 0) {
       throw new BadInputException(
           inputs.locations().get(0) + ": it has no step in the range " + range + all.hint(range));
     }

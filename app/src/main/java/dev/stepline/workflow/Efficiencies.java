@@ -9,6 +9,7 @@ import dev.stepline.connectors.result.Reading;
 import dev.stepline.connectors.result.RunResult;
 import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.Stages;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -45,6 +46,10 @@ public final class Efficiencies {
     }
     Telemetry telemetry = new Telemetry();
     RunResult run = loader.load(inputs, Reading.observedBy(telemetry));
+    if (model != null && Stages.areSeveral(run.run())) {
+      notices.add("No roofline: each stage runs its own model; choose the config's with --stage.");
+      model = null;
+    }
     Efficiency efficiency =
         new Efficiency(run.steps(), run.run().getDevices(), telemetry, model, hardware);
     notices.addAll(efficiency.notices());

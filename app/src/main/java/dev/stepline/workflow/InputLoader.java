@@ -13,11 +13,13 @@ import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.connectors.storage.Storage;
 import dev.stepline.producers.events.RunEvents;
 import dev.stepline.producers.files.FileImport;
+import dev.stepline.producers.input.HostDetail;
 import dev.stepline.producers.input.ImportOptions;
 import dev.stepline.producers.spool.Sequence;
 import dev.stepline.producers.spool.Spool;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.Stages;
 import dev.stepline.schemas.Text;
 import dev.stepline.schemas.avro.BaselineStep;
 import dev.stepline.schemas.avro.CorrectionMode;
@@ -49,26 +51,50 @@ final class InputLoader {
 
   RunResult load(Inputs inputs, Reading reading) {
     String first = inputs.locations().get(0);
-    if (inputs.locations().size() == 1 && RecordedRuns.areAt(first, s3)) {
-      return new RecordedRuns(s3, progress).read(inputs, reading);
-    } else if (inputs.locations().size() == 1 && isRun(first)) {
-      if (!inputs.baselines().isEmpty()
-          || inputs.options().stepRange() != null
-          || !inputs.judging().equals(Judging.DEFAULTS)) {
-        throw new BadInputException(
-            first
-                + ": a run is analysed already; --baseline, --step-range and the rules' flags go with its traces");
-      }
-      try (Storage storage = Storage.at(first, s3)) {
-        return StoredRuns.read(storage, inputs.options().run(), inputs.lastSegments(), reading);
-      }
+    String stage = inputs.options().stage();
+    if (inputs.locations().size() == 1 && (RecordedRuns.areAt(first, s3) || isRun(first))) {
+      // A timeline names its stages at its end.
+      return loadStored(
+          inputs,
+          stage == null
+              ? reading
+              : reading.ofStage(loadStored(inputs, Reading.WHOLE).run(), stage));
     }
     try (Spool spool = new Spool()) {
-      return analyse(events(inputs, spool), inputs.judging().rules(), reading);
+      RunEvents events = events(inputs, spool);
+      return analyse(
+          events,
+          inputs.judging().rules(),
+          stage == null ? reading : reading.ofStage(events.record(), stage));
     }
   }
 
-  RunEvents events(Inputs inputs, Spool spool) {
+  private RunResult loadStored(Inputs inputs, Reading reading) {
+    String first = inputs.locations().get(0);
+    if (RecordedRuns.areAt(first, s3)) {
+      return new RecordedRuns(s3, progress).read(inputs, reading);
+    } else if (!inputs.baselines().isEmpty()
+        || inputs.options().stepRange() != null
+        || !inputs.judging().equals(Judging.DEFAULTS)) {
+      throw new BadInputException(
+          first
+              + ": a run is analysed already; --baseline, --step-range and the rules' flags go with its traces");
+    }
+    try (Storage storage = Storage.at(first, s3)) {
+      return StoredRuns.read(storage, inputs.options().run(), inputs.lastSegments(), reading);
+    }
+  }
+
+  /** A stored run has all its stages and its operator tables, since its traces may not be kept. */
+  RunEvents eventsToStore(Inputs inputs, Spool spool) {
+    if (inputs.options().stage() != null) {
+      throw new BadInputException(
+          "--stage chooses what to show; to store one stage, name its capture folders");
+    }
+    return events(inputs.withOperatorTables(), spool);
+  }
+
+  private RunEvents events(Inputs inputs, Spool spool) {
     for (String location : inputs.locations()) {
       if (isRun(location)) {
         throw new BadInputException(
@@ -113,13 +139,16 @@ final class InputLoader {
   }
 
   private void addBaselines(RunEvents events, Inputs inputs, Spool spool) {
+    requireOneStage(events.record(), inputs.locations().get(0));
     BaselinePairing pairing = new BaselinePairing(analyse(events).steps());
     RunRecord.Builder details = events.details();
     for (String location : inputs.baselines()) {
-      ImportOptions own = inputs.options().withRun(null);
+      ImportOptions own =
+          inputs.options().withRun(null).withStage(null).withHostDetail(HostDetail.NONE);
       ImportOptions options = isRun(location) ? own.withStepRange(null) : own;
       RunResult repeat =
           load(new Inputs(List.of(location), List.of(), options, null, Inputs.ALL_SEGMENTS));
+      requireOneStage(repeat.run(), location);
       pairing.addRepeat(location, repeat.steps());
       repeat.run().getNotices().stream()
           .limit(MOST_BASELINE_NOTICES)
@@ -145,6 +174,17 @@ final class InputLoader {
             });
     details.getNotices().addAll(pairing.notices());
     details.getSettings().setMode(CorrectionMode.PAIRED);
+  }
+
+  /** Steps pair by number, and a stage's numbers depend on how long the stages before it ran. */
+  private static void requireOneStage(RunRecord run, String location) {
+    if (Stages.areSeveral(run)) {
+      throw new BadInputException(
+          location
+              + ": --baseline goes with one stage, and it has "
+              + Stages.listed(run)
+              + "; name the capture folders of one");
+    }
   }
 
   RunResult analyse(RunEvents events) {

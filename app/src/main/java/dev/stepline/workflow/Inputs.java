@@ -1,5 +1,6 @@
 package dev.stepline.workflow;
 
+import dev.stepline.producers.input.HostDetail;
 import dev.stepline.producers.input.ImportOptions;
 import dev.stepline.schemas.BadInputException;
 import java.util.List;
@@ -57,5 +58,16 @@ public record Inputs(
 
   public Inputs withJudging(Judging other) {
     return new Inputs(locations, baselines, options, name, lastSegments, other);
+  }
+
+  /** Traces are then summed by operator too, which takes longer. */
+  public Inputs withOperatorTables() {
+    return new Inputs(
+        locations,
+        baselines,
+        options.withHostDetail(HostDetail.TABLES),
+        name,
+        lastSegments,
+        judging);
   }
 }

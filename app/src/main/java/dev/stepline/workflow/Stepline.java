@@ -62,7 +62,8 @@ public final class Stepline {
 
   /** Sends files through Kafka and the topology, and stores the run. */
   public StoredRun run(Inputs inputs, Output output) {
-    return run("run", spool -> loader.events(inputs, spool), inputs.judging().rules(), output);
+    return run(
+        "run", spool -> loader.eventsToStore(inputs, spool), inputs.judging().rules(), output);
   }
 
   /** The same for a simulated deployment. */
@@ -84,7 +85,7 @@ public final class Stepline {
     }
     try (Cleanup cleanup = new Cleanup()) {
       Cluster cluster = Cluster.open(kafka, cleanup);
-      RunEvents events = loader.events(inputs, cleanup.open(Spool::new));
+      RunEvents events = loader.eventsToStore(inputs, cleanup.open(Spool::new));
       KafkaPass.publish(events, cluster, null, progress);
       return events.record().getRunId();
     }

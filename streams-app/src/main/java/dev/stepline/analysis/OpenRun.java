@@ -1,6 +1,8 @@
 package dev.stepline.analysis;
 
 import dev.stepline.analysis.avro.RunProgress;
+import dev.stepline.analysis.intake.Inbox;
+import dev.stepline.analysis.intake.OperatorInbox;
 import dev.stepline.analysis.layers.StepLayering;
 import dev.stepline.analysis.reconcile.CollectiveWaits;
 import dev.stepline.analysis.reconcile.OpenChunk;
@@ -94,6 +96,11 @@ final class OpenRun {
           .lanes()
           .forEach(
               lane -> lane.closer().drainRest(chunk -> publishWork(new OpenChunk(chunk, null))));
+      for (Inbox inbox : streams.inboxes().values()) {
+        if (inbox instanceof OperatorInbox operators) {
+          operators.drain(parts::add);
+        }
+      }
       segments.cutLast();
       return true;
     } else if (next == null) {

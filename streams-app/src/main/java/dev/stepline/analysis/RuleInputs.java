@@ -36,7 +36,9 @@ final class RuleInputs {
     this.liveness = liveness;
     inboxes.forEach(
         (id, inbox) -> {
-          if (id.getKind() != StreamKind.KERNELS && id.getKind() != StreamKind.BASELINE) {
+          if (id.getKind() != StreamKind.KERNELS
+              && id.getKind() != StreamKind.BASELINE
+              && id.getKind() != StreamKind.OPERATORS) {
             sources.put(id, inbox);
           }
           if (inbox instanceof SampleInbox samples) {

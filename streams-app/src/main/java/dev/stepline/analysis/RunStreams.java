@@ -3,6 +3,7 @@ package dev.stepline.analysis;
 import dev.stepline.analysis.intake.BaselineInbox;
 import dev.stepline.analysis.intake.Inbox;
 import dev.stepline.analysis.intake.MetricInbox;
+import dev.stepline.analysis.intake.OperatorInbox;
 import dev.stepline.analysis.intake.SampleInbox;
 import dev.stepline.analysis.intake.StepInbox;
 import dev.stepline.analysis.intake.WorkInbox;
@@ -32,6 +33,7 @@ import org.apache.avro.specific.SpecificRecord;
 /** The streams that a run's record declares, wired to the ranks that they feed. */
 final class RunStreams {
   private static final int MOST_RECORD_BYTES = 512 * 1024;
+  private static final int MOST_STAGE_CHARS = 100;
   private static final int MOST_HORIZON_STEPS = 100_000;
   private static final long SHORTEST_SEGMENT_NS = 100_000_000;
   private static final long LONGEST_SEGMENT_NS = 3_600_000_000_000L;
@@ -50,6 +52,7 @@ final class RunStreams {
         case KERNELS -> inboxes.put(id, new WorkInbox(memory, key, live));
         case NVML -> inboxes.put(id, new SampleInbox(memory, key, live));
         case METRICS -> inboxes.put(id, new MetricInbox(memory, key, live));
+        case OPERATORS -> inboxes.put(id, new OperatorInbox(memory, key));
         default -> {} // No step waits for the other kinds.
       }
     }
@@ -74,6 +77,10 @@ final class RunStreams {
     } else if (run.getStreams().stream().filter(id -> id.getKind() == StreamKind.STEPS).count()
         > Batches.MOST_RANKS) {
       throw new BadInputException("a run may have up to " + Batches.MOST_RANKS + " ranks");
+    } else if (run.getStages().size() > Batches.MOST_RANKS
+        || run.getStages().stream()
+            .anyMatch(place -> place.getStage().length() > MOST_STAGE_CHARS)) {
+      throw new BadInputException("a run's stages are too many, or their names too long");
     } else if (!run.getReference().stream().allMatch(Points::isValid)) {
       throw new BadInputException("a point of the run's reference is out of range");
     }

@@ -9,6 +9,7 @@ import dev.stepline.schemas.Shapes;
 import dev.stepline.schemas.WorkColumnsCodec;
 import dev.stepline.schemas.avro.GpuSample;
 import dev.stepline.schemas.avro.MetricSample;
+import dev.stepline.schemas.avro.OperatorEntry;
 import dev.stepline.schemas.avro.RankStatus;
 import dev.stepline.schemas.avro.Seal;
 import dev.stepline.schemas.avro.StepLayers;
@@ -77,6 +78,10 @@ final class TimelineParts {
 
   void add(RankStatus status) {
     add(status, EventCodec.of(RankStatus.class).encode(status).length);
+  }
+
+  void add(OperatorEntry row) {
+    add(row, EventCodec.of(OperatorEntry.class).encode(row).length);
   }
 
   boolean isEmpty() {

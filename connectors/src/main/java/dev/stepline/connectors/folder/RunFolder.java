@@ -5,6 +5,7 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.stepline.connectors.result.RankTotals;
 import dev.stepline.connectors.result.ResultCollector;
 import dev.stepline.connectors.result.RunResult;
+import dev.stepline.connectors.result.StageTotals;
 import dev.stepline.connectors.result.StepsJson;
 import dev.stepline.connectors.storage.Storage;
 import dev.stepline.schemas.BadInputException;
@@ -132,6 +133,7 @@ public final class RunFolder {
                             .field("ordinal", device.getOrdinal())
                             .field("name", device.getName())
                             .field("uuid", device.getUuid()));
+            StageTotals.write(json, result);
             StepsJson.writeCaveats(json, result);
             json.field("files", files.names());
           });

@@ -38,8 +38,7 @@ public final class ResultCollector implements Consumer<TimelineRecord> {
   private final Map<String, Long> counters = new TreeMap<>();
   private final Notices notices = new Notices();
   private final Map<String, Finding> closedEarlier = new LinkedHashMap<>();
-  private final Consumer<TimelineRecord> observer;
-  private final boolean keepsSteps;
+  private final Reading reading;
   private long stepsRead;
   private long records;
   private long sealedSteps;
@@ -47,22 +46,22 @@ public final class ResultCollector implements Consumer<TimelineRecord> {
   private @Nullable Seal seal;
 
   public ResultCollector() {
-    this(record -> {}, true);
+    this(Reading.WHOLE);
   }
 
-  ResultCollector(Consumer<TimelineRecord> observer, boolean keepsSteps) {
-    this.observer = observer;
-    this.keepsSteps = keepsSteps;
+  ResultCollector(Reading reading) {
+    this.reading = reading;
   }
 
   @Override
-  public void accept(TimelineRecord record) {
+  public void accept(TimelineRecord whole) {
+    TimelineRecord record = reading.filter().apply(whole);
     if (record.getIndex() != records++) {
       throw new BadInputException("part " + (records - 1) + " of the timeline is missing");
     } else if (seal != null && !seal.getRun().getRunId().equals(record.getRunId())) {
       throw new BadInputException("it belongs to another run than the segments before it");
     }
-    observer.accept(record);
+    reading.observer().accept(record);
     if (record.getBody() instanceof TimelinePart part) {
       part.getEntries().forEach(entry -> add(entry.getValue()));
       return;
@@ -94,7 +93,7 @@ public final class ResultCollector implements Consumer<TimelineRecord> {
   private void add(Object entry) {
     if (entry instanceof StepTimeline step) {
       stepsRead++;
-      if (keepsSteps) {
+      if (reading.keepsSteps()) {
         steps.add(step);
       }
       notices.addStep(step);

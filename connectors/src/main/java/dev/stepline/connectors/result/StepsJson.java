@@ -67,6 +67,7 @@ public final class StepsJson {
               json.field("rank", rank.rank()).field("span_ns", rank.spanNs());
               writeTotals(json, figure -> figure.applyAsLong(rank), true);
             });
+    StageTotals.write(json, result);
     json.name("top_kernels")
         .objects(
             result.topKernels(),

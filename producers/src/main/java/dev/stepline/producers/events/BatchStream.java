@@ -4,12 +4,14 @@ import static java.util.Objects.requireNonNullElse;
 
 import dev.stepline.producers.spool.Sequence;
 import dev.stepline.schemas.Batches;
+import dev.stepline.schemas.EventCodec;
 import dev.stepline.schemas.WorkColumnsCodec;
 import dev.stepline.schemas.avro.BaselineStep;
 import dev.stepline.schemas.avro.BatchHeader;
 import dev.stepline.schemas.avro.GpuSample;
 import dev.stepline.schemas.avro.KernelBatch;
 import dev.stepline.schemas.avro.NvmlBatch;
+import dev.stepline.schemas.avro.OperatorEntry;
 import dev.stepline.schemas.avro.RecordedEvent;
 import dev.stepline.schemas.avro.StepBatch;
 import dev.stepline.schemas.avro.StepMark;
@@ -79,6 +81,16 @@ final class BatchStream<T extends SpecificRecord> {
         sample -> rowBytes(sample.getName()) + rowBytes(sample.getUuid()),
         GpuSample::getTimeNs,
         (header, rows) -> new NvmlBatch(header, rows, null));
+  }
+
+  /** The tables of all ranks are one stream. */
+  static BatchStream<OperatorEntry> ofOperators(Sequence<OperatorEntry> entries) {
+    return new BatchStream<>(
+        new StreamId(StreamKind.OPERATORS, 0),
+        entries,
+        entry -> EventCodec.of(OperatorEntry.class).encode(entry).length,
+        entry -> null,
+        (header, rows) -> new StepBatch(header, List.of(), List.of(), null, rows));
   }
 
   /** Each element is a whole batch already. */

@@ -8,11 +8,13 @@ import dev.stepline.schemas.EventCodec;
 import dev.stepline.schemas.Progress;
 import dev.stepline.schemas.avro.BaselineStep;
 import dev.stepline.schemas.avro.GpuSample;
+import dev.stepline.schemas.avro.OperatorEntry;
 import dev.stepline.schemas.avro.RecordedEvent;
 import dev.stepline.schemas.avro.RunRecord;
 import dev.stepline.schemas.avro.RunSettings;
 import dev.stepline.schemas.avro.StepMark;
 import dev.stepline.schemas.avro.StreamId;
+import dev.stepline.schemas.avro.StreamKind;
 import dev.stepline.schemas.avro.WorkColumns;
 import java.security.MessageDigest;
 import java.util.ArrayList;
@@ -54,6 +56,10 @@ public final class RunEvents {
     streams.add(BatchStream.ofBaseline(rank, baseline));
   }
 
+  public void addOperators(Sequence<OperatorEntry> entries) {
+    streams.add(BatchStream.ofOperators(entries));
+  }
+
   /** Over all ranks. */
   public long stepCount() {
     return stepCount;
@@ -75,8 +81,14 @@ public final class RunEvents {
     MessageDigest content = Digests.sha256();
     content.update(EventCodec.of(RunSettings.class).encode(record.getSettings()));
     for (BatchStream<?> stream : streams) {
-      content.update((stream.id().getKind() + "/" + stream.id().getIndex()).getBytes(UTF_8));
-      content.update(stream.digest());
+      // Operator tables are gathered only when they are wanted, and it is the same run either way.
+      if (stream.id().getKind() != StreamKind.OPERATORS) {
+        content.update((stream.id().getKind() + "/" + stream.id().getIndex()).getBytes(UTF_8));
+        content.update(stream.digest());
+      }
+    }
+    if (record.hasStages()) {
+      record.getStages().forEach(place -> content.update(place.toString().getBytes(UTF_8)));
     }
     String id =
         (record.getSimulated() ? "simulated-" : "run-")

@@ -2,8 +2,10 @@ package dev.stepline.producers.files;
 
 import dev.stepline.producers.events.RunEvents;
 import dev.stepline.producers.input.FileContents;
+import dev.stepline.producers.input.HostTotals;
 import dev.stepline.producers.input.ImportOptions;
 import dev.stepline.producers.input.Worker;
+import dev.stepline.producers.operators.OperatorTable;
 import dev.stepline.producers.spool.Sequence;
 import dev.stepline.producers.spool.Spool;
 import dev.stepline.schemas.BadInputException;
@@ -14,7 +16,9 @@ import dev.stepline.schemas.Text;
 import dev.stepline.schemas.avro.CorrectionMode;
 import dev.stepline.schemas.avro.Device;
 import dev.stepline.schemas.avro.InputSource;
+import dev.stepline.schemas.avro.OperatorEntry;
 import dev.stepline.schemas.avro.RangeCount;
+import dev.stepline.schemas.avro.RankStage;
 import dev.stepline.schemas.avro.RunRecord;
 import dev.stepline.schemas.avro.RunSettings;
 import dev.stepline.schemas.avro.StepMark;
@@ -26,6 +30,7 @@ import java.util.Iterator;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.OptionalLong;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
@@ -37,14 +42,21 @@ public final class FileImport {
   private static final int MOST_NOTICES = 100;
 
   private final Spool spool;
+  private final boolean staged;
   private final RunRecord.Builder record = RunRecord.newBuilder();
   private final RunEvents events = new RunEvents(record);
   private final Set<String> notices = new LinkedHashSet<>();
   private final List<Device> devices = new ArrayList<>();
   private final Map<Path, List<Integer>> ranksByFile = new HashMap<>();
+  private final Sequence<OperatorEntry> operators;
 
-  private FileImport(Spool spool) {
+  /** The highest number that a step has been given by joining or shifting. */
+  private long highestStep = -1;
+
+  private FileImport(Spool spool, boolean staged) {
+    this.staged = staged;
     this.spool = spool;
+    this.operators = spool.sequence(OperatorEntry.class);
   }
 
   /** The events can be read for as long as the spool is open. */
@@ -52,19 +64,58 @@ public final class FileImport {
       List<Path> paths, ImportOptions options, Spool spool, Progress progress) {
     // Reading needs no schema until its end, so they can load meanwhile.
     InputFiles input = new InputFiles(paths, options, spool, progress);
-    FileImport run = new FileImport(spool);
-    RankAssigner.assign(input.files(), run.notices::add).forEach(run::addRank);
+    FileImport run = new FileImport(spool, input.isStaged());
+    if (input.isStaged()) {
+      run.addStages(StageAssigner.assign(input.files(), run.notices::add));
+    } else {
+      RankAssigner.assign(input.files(), run.notices::add)
+          .forEach((rank, parts) -> run.addRank(rank, parts, 0));
+    }
+    if (run.operators.size() > 0) {
+      run.events.addOperators(run.operators);
+    }
     run.describe(input, options);
     return run.events;
   }
 
-  private void addRank(int rank, List<RankAssigner.Part> parts) {
+  /**
+   * Each stage's steps are numbered after those of the stage before. No step then has ranks of two
+   * stages, so nothing that compares the ranks of a step needs to know of stages.
+   */
+  private void addStages(List<StageAssigner.Stage> stages) {
+    List<RankStage> places = new ArrayList<>();
+    for (StageAssigner.Stage stage : stages) {
+      OptionalLong firstStep =
+          stage.workers().stream()
+              .flatMap(worker -> worker.parts().stream())
+              .map(part -> part.worker().steps())
+              .filter(steps -> steps.size() > 0)
+              .mapToLong(steps -> steps.iterator().next().getStep())
+              .min();
+      long shift = Math.max(0, highestStep + 1 - firstStep.orElse(0));
+      for (StageWorker worker : stage.workers()) {
+        addRank(places.size(), worker.parts(), shift);
+        places.add(worker.describe(places.size(), stage.name()));
+      }
+    }
+    record.setStages(places);
+  }
+
+  private void addRank(int rank, List<RankAssigner.Part> parts, long stepShift) {
     List<Worker> workers = parts.stream().map(RankAssigner.Part::worker).toList();
     Worker first = workers.get(0);
     parts.stream()
         .filter(part -> part.file().contents().originNs() != null)
         .forEach(part -> ranksByFile.put(part.file().path(), List.of(rank)));
-    events.addSteps(rank, workers.size() == 1 ? first.steps() : joinSteps(workers));
+    events.addSteps(
+        rank, workers.size() == 1 && !staged ? first.steps() : joinSteps(workers, stepShift));
+    OperatorTable.join(
+        rank,
+        parts.stream()
+            .flatMap(part -> Stream.ofNullable(part.file().contents().host()))
+            .map(HostTotals::operators)
+            .toList(),
+        operators::add);
     List<Sequence<WorkColumns>> work =
         workers.stream().flatMap(worker -> Stream.ofNullable(worker.work())).toList();
     if (!work.isEmpty()) {
@@ -76,7 +127,7 @@ public final class FileImport {
         .forEach(device -> devices.add(Device.newBuilder(device).setRank(rank).build()));
   }
 
-  private Sequence<StepMark> joinSteps(List<Worker> workers) {
+  private Sequence<StepMark> joinSteps(List<Worker> workers, long shift) {
     Sequence<StepMark> all = spool.sequence(StepMark.class);
     long lastStep = -1;
     for (int i = 0; i < workers.size(); i++) {
@@ -84,8 +135,9 @@ public final class FileImport {
       for (Iterator<StepMark> steps = worker.steps().iterator(); steps.hasNext(); ) {
         StepMark step = steps.next();
         if (worker.fromTrace()) {
-          step.setStep(Math.max(step.getStep(), lastStep + 1));
+          step.setStep(Math.max(step.getStep() + shift, lastStep + 1));
           lastStep = step.getStep();
+          highestStep = Math.max(highestStep, lastStep);
           step.setCaptureEndNs(
               steps.hasNext() || i + 1 == workers.size()
                   ? null
@@ -118,7 +170,7 @@ public final class FileImport {
       FileContents contents = file.contents();
       contents.counters().forEach((name, count) -> counters.merge(name, count, Long::sum));
       notices.addAll(contents.notices());
-      if (file.isTrace() && !file.hasGpuWork()) {
+      if (file.isTrace() && !file.hasGpuWork() && !staged) {
         notices.add(
             file.name()
                 + " has no GPU activity. Was the CUDA activity off, or another profiler attached?");

@@ -1,5 +1,6 @@
 package dev.stepline.producers.files;
 
+import dev.stepline.producers.input.HostDetail;
 import dev.stepline.producers.input.ImportOptions;
 import dev.stepline.producers.input.Limits;
 import dev.stepline.producers.input.WrongKindException;
@@ -13,11 +14,24 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** Reads the files that the user named, and those directly inside the folders. */
+/**
+ * Reads the files that the user named, and those directly inside the folders. Of the folders inside
+ * those, it enters only the capture folders of vLLM-Omni's profiler.
+ */
 final class InputFiles {
   private static final int MOST_FILES = 2048;
+
+  /** What vLLM-Omni's profiler writes beside a trace. */
+  private static final Pattern SIDE_FILE =
+      Pattern.compile(
+          "(?:ops|stacks_\\w+|memory_snapshot)_rank\\d+\\.(?:xlsx|txt|pickle)|profiler_out_\\d+\\.txt");
+
+  private final boolean staged;
 
   private final ImportOptions options;
   private final Spool spool;
@@ -26,12 +40,16 @@ final class InputFiles {
   private final List<String> skipped = new ArrayList<>();
 
   InputFiles(List<Path> paths, ImportOptions options, Spool spool, Progress progress) {
-    this.options = options;
+    this.staged = paths.stream().anyMatch(path -> holdsStages(path, true));
+    this.options =
+        staged && options.hostDetail() == HostDetail.NONE
+            ? options.withHostDetail(HostDetail.TOTALS)
+            : options;
     this.spool = spool;
     this.progress = progress;
-    for (Path path : paths) {
+    for (Path path : withoutExtras(paths)) {
       if (Files.isDirectory(path)) {
-        readFolder(path);
+        readFolder(path, true);
       } else {
         read(path);
       }
@@ -40,6 +58,7 @@ final class InputFiles {
       List<ReadFile> frontEnds =
           files.stream()
               .filter(file -> file.isTrace() && !file.hasGpuWork() && !file.isRankWithSteps())
+              .filter(file -> CaptureName.of(file.path()) == null)
               .toList();
       frontEnds.forEach(
           file -> skipped.add(file.name() + ": it has no GPU activity (a front-end trace?)"));
@@ -51,6 +70,11 @@ final class InputFiles {
     return files;
   }
 
+  /** Whether some trace is named as vLLM-Omni's profiler names them. */
+  boolean isStaged() {
+    return staged;
+  }
+
   /** Each file that was left out, with the reason. */
   List<String> skipped() {
     return skipped;
@@ -60,21 +84,74 @@ final class InputFiles {
     if (files.size() == MOST_FILES) {
       throw BadInputException.of(path, Limits.exceeded("with it the run has", MOST_FILES, "files"));
     }
-    files.add(ReadFile.read(path, options, spool, progress));
+    files.add(
+        CaptureName.of(path) == null
+            ? ReadFile.read(path, options, spool, progress)
+            : readCapture(path));
   }
 
-  private void readFolder(Path folder) {
-    List<Path> entries;
+  /** The profiler's gzip removes the trace when it is done, which can be at any time. */
+  private ReadFile readCapture(Path path) {
+    Path zipped = Path.of(path + ".gz");
+    try {
+      return ReadFile.read(path, options, spool, progress).named(CaptureName.shownName(path));
+    } catch (BadInputException e) {
+      if (Files.exists(path) || !Files.exists(zipped)) {
+        throw e;
+      }
+      return readCapture(zipped);
+    }
+  }
+
+  /** Leaves out the profiler's side files, and a .gz that gzip has not finished. */
+  private List<Path> withoutExtras(List<Path> paths) {
+    if (!staged) {
+      return paths;
+    }
+    Set<String> unfinished =
+        paths.stream()
+            .filter(path -> CaptureName.of(path) != null)
+            .map(path -> path + ".gz")
+            .collect(Collectors.toSet());
+    return paths.stream()
+        .filter(path -> !unfinished.contains(path.toString()))
+        .filter(path -> !SIDE_FILE.matcher(String.valueOf(path.getFileName())).matches())
+        .toList();
+  }
+
+  private static boolean holdsStages(Path path, boolean named) {
+    if (!Files.isDirectory(path)) {
+      return CaptureName.of(path) != null;
+    }
+    return list(path).stream()
+        .anyMatch(
+            entry ->
+                CaptureName.of(entry) != null
+                    || (named && CaptureName.isCaptureFolder(entry) && holdsStages(entry, false)));
+  }
+
+  private static List<Path> list(Path folder) {
     try (Stream<Path> listing = Files.list(folder)) {
-      entries =
-          listing.filter(path -> !path.getFileName().toString().startsWith(".")).sorted().toList();
+      return listing
+          .filter(path -> !path.getFileName().toString().startsWith("."))
+          .sorted()
+          .toList();
     } catch (IOException e) {
       throw BadInputException.of(folder, e);
     }
+  }
+
+  /** Only in a folder that the user named are capture folders entered. */
+  private void readFolder(Path folder, boolean named) {
+    List<Path> entries = withoutExtras(list(folder));
+
     int before = files.size();
     for (Path path : entries) {
       String name = Text.shorten(path.getFileName().toString(), 120);
-      if (!Files.isRegularFile(path)) {
+      if (staged && named && CaptureName.isCaptureFolder(path)) {
+        readFolder(path, false);
+      } else if (!Files.isRegularFile(path)
+          && (Files.exists(path) || CaptureName.of(path) == null)) {
         skipped.add(name + ": only files directly in the folder are read");
       } else if (name.endsWith(".nsys-rep") && entries.contains(NsysReportReader.exportOf(path))) {
         skipped.add(name + ": its export is beside it");
@@ -86,7 +163,11 @@ final class InputFiles {
         }
       }
     }
-    if (files.size() == before) {
+    if (files.size() == before && staged && CaptureName.isCaptureFolder(folder)) {
+      skipped.add(
+          Text.shorten(String.valueOf(folder.getFileName()), 120)
+              + ": it holds no trace (not stopped yet, or its export failed?)");
+    } else if (files.size() == before) {
       throw new BadInputException(
           folder
               + ": the folder holds no trace, step table or nvidia-smi log, and is not a complete run");

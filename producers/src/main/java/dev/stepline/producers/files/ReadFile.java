@@ -34,6 +34,10 @@ record ReadFile(Path path, String name, String format, FileContents contents) {
         .anyMatch(worker -> worker.rank() != null && worker.steps().size() > 0);
   }
 
+  ReadFile named(String other) {
+    return new ReadFile(path, other, format, contents);
+  }
+
   boolean hasGpuWork() {
     return contents.workers().stream().anyMatch(worker -> worker.work() != null);
   }

@@ -26,6 +26,7 @@ public final class FileContents {
   private final Sequence<RecordedEvent> recorded;
   private boolean hasUnprofiledSteps;
   private @Nullable Long originNs;
+  private @Nullable HostTotals host;
 
   public FileContents(ImportOptions options, Spool spool) {
     this.options = options;
@@ -88,5 +89,14 @@ public final class FileContents {
 
   public boolean hasUnprofiledSteps() {
     return hasUnprofiledSteps;
+  }
+
+  /** Null unless it is a torch.profiler trace and the options ask for it. */
+  public @Nullable HostTotals host() {
+    return host;
+  }
+
+  public void setHost(HostTotals totals) {
+    host = totals;
   }
 }

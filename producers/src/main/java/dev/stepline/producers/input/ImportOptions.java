@@ -17,6 +17,7 @@ import org.jspecify.annotations.Nullable;
  * @param tablesProfiled whether the rows of a step table with no profiled column were profiled
  * @param searchPath where to look for {@code nsys}
  * @param run which run to read where there are several; null for the last in a file
+ * @param stage the one stage of a pipeline to show; null for all
  */
 public record ImportOptions(
     @Nullable Pattern stepRange,
@@ -24,7 +25,9 @@ public record ImportOptions(
     ZoneId smiZone,
     boolean tablesProfiled,
     String searchPath,
-    @Nullable String run) {
+    @Nullable String run,
+    @Nullable String stage,
+    HostDetail hostDetail) {
 
   public static ImportOptions defaults() {
     return new ImportOptions(
@@ -33,27 +36,43 @@ public record ImportOptions(
         ZoneOffset.UTC,
         false,
         requireNonNullElse(System.getenv("PATH"), ""),
-        null);
+        null,
+        null,
+        HostDetail.NONE);
   }
 
   public ImportOptions withStepRange(@Nullable Pattern pattern) {
-    return new ImportOptions(pattern, smiColumns, smiZone, tablesProfiled, searchPath, run);
+    return new ImportOptions(
+        pattern, smiColumns, smiZone, tablesProfiled, searchPath, run, stage, hostDetail);
   }
 
   public ImportOptions withSmi(List<String> columns, ZoneId zone) {
     return new ImportOptions(
-        stepRange, List.copyOf(columns), zone, tablesProfiled, searchPath, run);
+        stepRange, List.copyOf(columns), zone, tablesProfiled, searchPath, run, stage, hostDetail);
   }
 
   public ImportOptions withTablesProfiled() {
-    return new ImportOptions(stepRange, smiColumns, smiZone, true, searchPath, run);
+    return new ImportOptions(
+        stepRange, smiColumns, smiZone, true, searchPath, run, stage, hostDetail);
   }
 
   public ImportOptions withRun(@Nullable String id) {
-    return new ImportOptions(stepRange, smiColumns, smiZone, tablesProfiled, searchPath, id);
+    return new ImportOptions(
+        stepRange, smiColumns, smiZone, tablesProfiled, searchPath, id, stage, hostDetail);
   }
 
   public ImportOptions withSearchPath(String folders) {
-    return new ImportOptions(stepRange, smiColumns, smiZone, tablesProfiled, folders, run);
+    return new ImportOptions(
+        stepRange, smiColumns, smiZone, tablesProfiled, folders, run, stage, hostDetail);
+  }
+
+  public ImportOptions withStage(@Nullable String name) {
+    return new ImportOptions(
+        stepRange, smiColumns, smiZone, tablesProfiled, searchPath, run, name, hostDetail);
+  }
+
+  public ImportOptions withHostDetail(HostDetail detail) {
+    return new ImportOptions(
+        stepRange, smiColumns, smiZone, tablesProfiled, searchPath, run, stage, detail);
   }
 }

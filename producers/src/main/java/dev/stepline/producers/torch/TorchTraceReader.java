@@ -4,9 +4,11 @@ import static java.util.Objects.requireNonNullElse;
 
 import dev.stepline.producers.input.FileContents;
 import dev.stepline.producers.input.FormatReader;
+import dev.stepline.producers.input.HostDetail;
 import dev.stepline.producers.input.InputFile;
 import dev.stepline.producers.input.Limits;
 import dev.stepline.producers.input.WrongKindException;
+import dev.stepline.producers.operators.HostActivity;
 import dev.stepline.producers.torch.JsonScanner.Kind;
 import dev.stepline.producers.trace.ProcessTrace;
 import dev.stepline.schemas.BadInputException;
@@ -51,6 +53,7 @@ public final class TorchTraceReader implements FormatReader {
     private final JsonScanner json;
     private final FileContents contents;
     private final ProcessTrace trace;
+    private final @Nullable HostActivity host;
     private final Map<Integer, String> deviceNames = new HashMap<>();
     private @Nullable Integer rank;
     private long clockBaseNs;
@@ -63,6 +66,8 @@ public final class TorchTraceReader implements FormatReader {
       this.json = new JsonScanner(window);
       this.contents = contents;
       this.trace = new ProcessTrace(contents);
+      HostDetail detail = contents.options().hostDetail();
+      this.host = detail == HostDetail.NONE ? null : new HostActivity(contents.spool(), detail);
     }
 
     void readAll() throws IOException {
@@ -94,6 +99,9 @@ public final class TorchTraceReader implements FormatReader {
           rank,
           clockBaseNs,
           ordinal -> new Device(0, ordinal, deviceNames.get(ordinal), null, Map.of()));
+      if (host != null) {
+        contents.setHost(host.finish(clockBaseNs));
+      }
     }
 
     private void readTopLevel() throws IOException, BrokenJsonException {
@@ -140,7 +148,9 @@ public final class TorchTraceReader implements FormatReader {
       if (json.value() != Kind.OBJECT) {
         throw new BadInputException("an event is not an object, at byte " + window.offsetOf(start));
       }
-      TraceEvent event = new TraceEvent(contents.options().stepRange() != null);
+      TraceEvent event =
+          new TraceEvent(
+              contents.options().stepRange() != null, host != null && host.wantsTables());
       boolean whole = true;
       try {
         event.read(json);
@@ -157,6 +167,9 @@ public final class TorchTraceReader implements FormatReader {
         whole = false;
       }
       boolean added = event.addTo(trace);
+      if (host != null) {
+        event.addTo(host);
+      }
       contents.count(Counter.MALFORMED_EVENTS, whole && added ? 0 : 1);
       events += event.hasPhase() ? 1 : 0;
       firstNs = Math.min(firstNs, event.placeNs());

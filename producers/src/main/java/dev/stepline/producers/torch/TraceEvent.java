@@ -2,16 +2,22 @@ package dev.stepline.producers.torch;
 
 import static java.util.Objects.requireNonNullElse;
 
+import dev.stepline.producers.operators.HostActivity;
 import dev.stepline.producers.torch.JsonScanner.Kind;
 import dev.stepline.producers.trace.ProcessTrace;
 import dev.stepline.producers.trace.RecordedWork;
 import dev.stepline.schemas.GpuOp;
 import java.io.IOException;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** One element of {@code traceEvents}. Its fields fill in as they are read, in any order. */
 final class TraceEvent {
+  /** The numbers of PyTorch's device types that are the host's: CPU, MKLDNN and IDEEP. */
+  private static final Set<Long> HOST_DEVICE_TYPES = Set.of(0L, 2L, 5L);
+
   private final boolean wantsPython;
+  private final boolean wantsTables;
 
   private @Nullable String firstKey;
   private @Nullable Category category;
@@ -19,6 +25,7 @@ final class TraceEvent {
   private boolean hasPhase;
   private boolean metadata;
   private boolean complete = true;
+  private boolean instant;
   private long startNs = Microseconds.INVALID;
   private long durationNs = Microseconds.INVALID;
   private long process;
@@ -28,12 +35,18 @@ final class TraceEvent {
   private long device = ProcessTrace.NO_ID;
   private long stream = ProcessTrace.NO_ID;
   private long sizeBytes;
+  private long allocatedBytes;
+  private long deviceType;
   private @Nullable String grid;
   private @Nullable String block;
   private @Nullable String inputDims;
 
-  /** Python frames are most of a trace, and matter only if they might be the steps. */
-  TraceEvent(boolean wantsPython) {
+  /**
+   * Python frames are most of a trace, and matter only if they might be the steps, or for the
+   * operator tables.
+   */
+  TraceEvent(boolean wantsPython, boolean wantsTables) {
+    this.wantsTables = wantsTables;
     this.wantsPython = wantsPython;
   }
 
@@ -43,7 +56,7 @@ final class TraceEvent {
       String key = json.text();
       firstKey = firstKey == null ? key : firstKey;
       readField(key, json);
-      if (hasPhase && isIgnored() && !(mayBeFirst() && startNs == Microseconds.INVALID)) {
+      if (hasPhase && isIgnored() && !isForTables() && !(mayBeFirst() && startNs == Microseconds.INVALID)) {
         json.leave(Kind.OBJECT);
         return;
       }
@@ -113,6 +126,39 @@ final class TraceEvent {
     return true;
   }
 
+  /** What has no usable time is left out, as it is from the steps. */
+  void addTo(HostActivity host) {
+    String known = requireNonNullElse(name, "(unnamed)");
+    boolean timed = startNs != Microseconds.INVALID && (instant || durationNs >= 0);
+    if (instant && timed && known.equals("[memory]")) {
+      host.addMemory(placeUntil(startNs), !HOST_DEVICE_TYPES.contains(deviceType), allocatedBytes);
+    } else if (complete && category != null && category.isGpuWork()) {
+      host.addWork(asWork(known, timed));
+    } else if (complete && category != null && timed) {
+      addRange(host, category, known);
+    }
+  }
+
+  private void addRange(HostActivity host, Category kind, String known) {
+    HostActivity.Place place = placeUntil(startNs + durationNs);
+    if (kind == Category.OPERATOR || kind == Category.ANNOTATION) {
+      host.addOperator(place, known, inputDims);
+    } else if (kind == Category.CALL) {
+      host.addCall(place, known, correlation);
+    } else if (kind == Category.PYTHON && wantsTables) {
+      host.addFrame(place, known);
+    }
+  }
+
+  private HostActivity.Place placeUntil(long endNs) {
+    return new HostActivity.Place(process, thread, startNs, endNs);
+  }
+
+  /** Frames, and the instants that may be allocations. */
+  private boolean isForTables() {
+    return wantsTables && (instant || (complete && category == Category.PYTHON));
+  }
+
   private RecordedWork asWork(String known, boolean timed) {
     GpuOp.Kind kind =
         category == Category.KERNEL
@@ -152,6 +198,7 @@ final class TraceEvent {
         String phase = json.text();
         complete = phase.equalsIgnoreCase("X");
         metadata = phase.equals("M");
+        instant = wantsTables && phase.equalsIgnoreCase("i");
       }
       case "cat" -> category = Category.of(json.text());
       case "name" -> name = kind == Kind.WORD && json.text().equals("null") ? null : json.text();
@@ -184,6 +231,8 @@ final class TraceEvent {
       case "device" -> device = json.asLong(kind, ProcessTrace.NO_ID);
       case "stream" -> stream = json.asLong(kind, ProcessTrace.NO_ID);
       case "bytes" -> sizeBytes = json.asLong(kind, 0);
+      case "Bytes" -> allocatedBytes = json.asLong(kind, 0);
+      case "Device Type" -> deviceType = json.asLong(kind, 0);
       default -> {}
     }
   }

@@ -27,7 +27,7 @@ public record RecordedWork(
    * Profilers write a time that they could not get as 0 to 0, as ending before it starts, or as
    * lasting since the epoch.
    */
-  boolean isTimed() {
+  public boolean isTimed() {
     return (durationNs > 0 && durationNs <= MOST_DURATION_NS) || (durationNs == 0 && startNs != 0);
   }
 }

@@ -3,6 +3,7 @@ package dev.stepline.producers.trace;
 import dev.stepline.schemas.avro.Shape;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -31,13 +32,18 @@ final class StepAnnotations {
   private static final Pattern STEP_NUMBER =
       Pattern.compile("(?:vllm_step_|ProfilerStep#)" + COUNT);
 
+  /** What vLLM-Omni's diffusion workers put round a request, or round one denoising step. */
+  private static final Set<String> DIFFUSION =
+      Set.of("diffusion_forward", "diffusion_step", "diffusion_submodule_forward");
+
   private StepAnnotations() {}
 
   static boolean isEngineStep(String name) {
     return (name.startsWith("execute_")
             && (REQUEST_COUNTS.matcher(name).matches() || PHASES.matcher(name).matches()))
         || (name.startsWith("step[") && SGLANG.matcher(name).matches())
-        || (name.startsWith("vllm_step_") && NUMBERED.matcher(name).matches());
+        || (name.startsWith("vllm_step_") && NUMBERED.matcher(name).matches())
+        || (name.startsWith("diffusion_") && DIFFUSION.contains(name));
   }
 
   static boolean isProfilerStep(String name) {

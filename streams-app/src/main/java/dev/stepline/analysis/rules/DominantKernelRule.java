@@ -36,9 +36,9 @@ final class DominantKernelRule implements Rule {
 
   private final double leastShare;
 
-  DominantKernelRule(RunMemory memory, RuleSettings settings, KernelTotals totals) {
+  DominantKernelRule(RunMemory memory, RuleSettings settings) {
     this.leastShare = settings.get(Threshold.DOMINANT_KERNEL);
-    this.totals = totals;
+    this.totals = new KernelTotals(memory);
     this.seen = new StepTally(memory, "dominant-kernel");
   }
 
@@ -49,6 +49,7 @@ final class DominantKernelRule implements Rule {
 
   @Override
   public void observeWork(int rank, @Nullable Long step, WorkRows rows) {
+    totals.add(rows);
     seen.place(rank, step);
     long workNs = 0;
     long graphNs = 0;

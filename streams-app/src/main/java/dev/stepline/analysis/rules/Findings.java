@@ -30,7 +30,7 @@ import org.jspecify.annotations.Nullable;
  * rule is asked when it says that it has news, and after each capture and each segment.
  */
 public final class Findings {
-  private final KernelTotals kernels;
+
   private final Yardstick yardstick;
   private final ClockSkewRule clocks;
   private final List<Rule> rules;
@@ -43,7 +43,7 @@ public final class Findings {
       RuleSettings settings,
       Consumer<Finding> subscribers,
       Consumer<CaptureRequest> requests) {
-    this.kernels = new KernelTotals(memory);
+
     this.yardstick = new Yardstick(memory, run.getReference(), settings);
     this.clocks = new ClockSkewRule(memory);
     KvPressureRule pressure = new KvPressureRule(memory, settings, yardstick);
@@ -56,11 +56,15 @@ public final class Findings {
             pressure,
             new LongPrefillRule(memory, settings, yardstick, pressure),
             graphs,
-            new GpuIdleRule(
-                memory, settings, () -> regression.isSuspected() || graphs.runsEagerly()),
+            PerStageRule.of(
+                memory,
+                run,
+                own ->
+                    new GpuIdleRule(
+                        own, settings, () -> regression.isSuspected() || graphs.runsEagerly())),
             new DistortionRule(memory, settings),
             new IncompleteCaptureRule(memory),
-            new DominantKernelRule(memory, settings, kernels),
+            PerStageRule.of(memory, run, own -> new DominantKernelRule(own, settings)),
             new OverheadBudgetRule(memory),
             clocks);
     this.ledger = new Ledger(memory, "findings", run, settings, subscribers);
@@ -80,7 +84,7 @@ public final class Findings {
   }
 
   public void observeWork(int rank, @Nullable Long step, WorkRows rows) {
-    kernels.add(rows);
+
     rules.forEach(rule -> rule.observeWork(rank, step, rows));
   }
 

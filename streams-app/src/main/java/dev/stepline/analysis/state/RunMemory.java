@@ -32,34 +32,42 @@ public final class RunMemory {
 
   private final StateStore store;
   private final boolean durable;
-  private final Set<Saveable> changed = new LinkedHashSet<>();
+  private final Set<Saveable> changed;
+  private final String keyPrefix;
 
   interface Saveable {
     void save();
   }
 
-  private RunMemory(StateStore store, boolean durable) {
+  private RunMemory(StateStore store, boolean durable, Set<Saveable> changed, String keyPrefix) {
+    this.changed = changed;
+    this.keyPrefix = keyPrefix;
     this.store = store;
     this.durable = durable;
   }
 
   public static RunMemory backedBy(StateStore store) {
-    return new RunMemory(store, true);
+    return new RunMemory(store, true, new LinkedHashSet<>(), "");
   }
 
   /** For an analysis that starts and ends within one process. */
   public static RunMemory volatileOnly() {
-    return new RunMemory(NOWHERE, false);
+    return new RunMemory(NOWHERE, false, new LinkedHashSet<>(), "");
+  }
+
+  /** The same memory, in which keys that are in use can be opened anew. */
+  public RunMemory within(String name) {
+    return new RunMemory(store, durable, changed, keyPrefix + name + "/");
   }
 
   /** Open each key once. */
   public <T extends SpecificRecord> StoredValue<T> value(String key, T initial) {
-    return new StoredValue<>(this, key, initial);
+    return new StoredValue<>(this, keyPrefix + key, initial);
   }
 
   /** Open each key once. */
   public <T extends SpecificRecord> StoredQueue<T> queue(String key, Class<T> type) {
-    return new StoredQueue<>(this, key, type);
+    return new StoredQueue<>(this, keyPrefix + key, type);
   }
 
   public void save() {

@@ -37,7 +37,7 @@ public final class StoredQueue<T extends SpecificRecord> implements RunMemory.Sa
     this.memory = memory;
     this.key = key;
     this.type = type;
-    this.bounds = memory.value(key, new QueueBounds(0L, 0L, 0L));
+    this.bounds = new StoredValue<>(memory, key, new QueueBounds(0L, 0L, 0L));
   }
 
   public void add(T element) {
