@@ -46,9 +46,9 @@ public final class Efficiencies {
     }
     Telemetry telemetry = new Telemetry();
     RunResult run = loader.load(inputs, Reading.observedBy(telemetry));
-    if (model != null && Stages.areSeveral(run.run())) {
-      notices.add("No roofline: each stage runs its own model; choose the config's with --stage.");
-      model = null;
+    if (Stages.areSeveral(run.run()) && (model != null || !run.gpus().isEmpty())) {
+      return new Result(run.withNotice("No roofline or joules: each stage runs its own model; choose one with --stage."),
+          new Efficiency(run.steps(), List.of(), new Telemetry(), null, hardware));
     }
     Efficiency efficiency =
         new Efficiency(run.steps(), run.run().getDevices(), telemetry, model, hardware);

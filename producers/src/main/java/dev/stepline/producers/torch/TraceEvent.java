@@ -129,8 +129,7 @@ final class TraceEvent {
   /** What has no usable time is left out, as it is from the steps. */
   void addTo(HostActivity host) {
     String known = requireNonNullElse(name, "(unnamed)");
-    boolean timed = startNs != Microseconds.INVALID && (instant || durationNs >= 0);
-    if (instant && timed && known.equals("[memory]")) {
+    boolean timed = startNs != Microseconds.INVALID && durationNs >= 0 && durationNs <= RecordedWork.MOST_DURATION_NS; if (instant && startNs != Microseconds.INVALID && known.equals("[memory]")) {
       host.addMemory(placeUntil(startNs), !HOST_DEVICE_TYPES.contains(deviceType), allocatedBytes);
     } else if (complete && category != null && category.isGpuWork()) {
       host.addWork(asWork(known, timed));

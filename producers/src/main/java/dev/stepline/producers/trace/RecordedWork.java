@@ -21,7 +21,8 @@ public record RecordedWork(
     @Nullable String geometry,
     long sizeBytes) {
 
-  private static final long MOST_DURATION_NS = Duration.ofDays(30).toNanos();
+  /** Anything longer has lost one of its ends. */
+ public static final long MOST_DURATION_NS = Duration.ofDays(30).toNanos();
 
   /**
    * Profilers write a time that they could not get as 0 to 0, as ending before it starts, or as
