@@ -64,7 +64,7 @@ final class FindingsCommand extends ConfigurableCommand {
   }
 
   private void follow(Main main) {
-    if (input.hasFiles() || input.hasStage()) {
+    if (input.hasFiles() || input.stage() != null) {
       throw new BadInputException(
           "--follow reads Kafka, so it takes no FILE or --stage; choose a run with --run");
     }

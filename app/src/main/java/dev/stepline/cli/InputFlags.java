@@ -80,8 +80,8 @@ final class InputFlags {
 
   @Mixin private RuleFlags rules = new RuleFlags();
 
-  boolean hasStage() {
-    return stage != null;
+  @Nullable String stage() {
+    return stage;
   }
 
   boolean hasFiles() {

@@ -63,9 +63,6 @@ final class LayersCommand extends Subcommand {
   @Option(names = "--rank", paramLabel = "N", description = "Default: the first that has layers.")
   private @Nullable Integer rank;
 
-  @Option(names = "--stage", paramLabel = "NAME", description = "Of a vLLM-Omni run.")
-  private @Nullable String stage;
-
   @Option(
       names = {"--pass", "--fwd-pass"},
       paramLabel = "N",
@@ -155,7 +152,7 @@ final class LayersCommand extends Subcommand {
                     categories,
                     new LayerFinder.Overrides(anchor != null ? anchor : profile.anchor, layers),
                     rank,
-                    stage,
+                    input.stage(),
                     pass));
     PassRow one = layer == null ? null : report.layer(layer);
     PassRow other = otherLayer == null ? null : report.layer(otherLayer);

@@ -47,7 +47,9 @@ public final class Efficiencies {
     Telemetry telemetry = new Telemetry();
     RunResult run = loader.load(inputs, Reading.observedBy(telemetry));
     if (Stages.areSeveral(run.run()) && (model != null || !run.gpus().isEmpty())) {
-      return new Result(run.withNotice("No roofline or joules: each stage runs its own model; choose one with --stage."),
+      return new Result(
+          run.withNotice(
+              "No roofline or joules: each stage runs its own model; choose one with --stage."),
           new Efficiency(run.steps(), List.of(), new Telemetry(), null, hardware));
     }
     Efficiency efficiency =

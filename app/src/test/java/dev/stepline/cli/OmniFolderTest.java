@@ -142,8 +142,12 @@ class OmniFolderTest {
     Cli.run("steps", table, "--stage", "0").refused("vLLM-Omni");
     Cli.run("steps", folder, "--baseline", table).refused("one stage");
     Cli.run("steps", folder, table).refused("steps.csv", "no stage");
-    Path log = Files.writeString(elsewhere.resolve("smi.csv"), "timestamp, index, power.draw [W]\n2023/11/14 22:13:20.000, 0, 300 W\n");
-    assertThat(Cli.run("steps", folder, log).succeeded().err()).contains("No roofline or joules", "--stage");
+    Path log =
+        Files.writeString(
+            elsewhere.resolve("smi.csv"),
+            "timestamp, index, power.draw [W]\n2023/11/14 22:13:20.000, 0, 300 W\n");
+    assertThat(Cli.run("steps", folder, log).succeeded().err())
+        .contains("No roofline or joules", "--stage");
     Cli.run("steps", folder, folder).refused("the same trace");
     Cli.run("run", folder, "--stage", "0", "--out", elsewhere.resolve("run")).refused("--stage");
   }

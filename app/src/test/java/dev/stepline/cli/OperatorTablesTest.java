@@ -122,12 +122,16 @@ class OperatorTablesTest {
 
   @Test
   void anOperatorThatLostItsStartIsLeftOut() throws IOException {
-    TraceFile trace = new TraceFile().event("cpu_op", "lost", 0, 1_700_000_000_000_000L, "").event("cpu_op", "whole", 110, 10, "");
+    TraceFile trace =
+        new TraceFile()
+            .event("cpu_op", "lost", 0, 1_700_000_000_000_000L, "")
+            .event("cpu_op", "whole", 110, 10, "");
 
     assertThat(lines(rows(write(trace), "summary"), "name")).containsExactly("whole");
   }
 
-  @Test void aStackIsTheInnermostEightFramesWithoutAddresses() throws IOException {
+  @Test
+  void aStackIsTheInnermostEightFramesWithoutAddresses() throws IOException {
     TraceFile trace = new TraceFile();
     for (int depth = 0; depth < 9; depth++) {
       trace.event("python_function", "f" + depth, 100 + depth, 100 - 2 * depth, "");

@@ -56,7 +56,10 @@ final class TraceEvent {
       String key = json.text();
       firstKey = firstKey == null ? key : firstKey;
       readField(key, json);
-      if (hasPhase && isIgnored() && !isForTables() && !(mayBeFirst() && startNs == Microseconds.INVALID)) {
+      if (hasPhase
+          && isIgnored()
+          && !isForTables()
+          && !(mayBeFirst() && startNs == Microseconds.INVALID)) {
         json.leave(Kind.OBJECT);
         return;
       }
@@ -72,7 +75,9 @@ final class TraceEvent {
 
   /** When it starts; the greatest time when that was not read or was lost. */
   long placeNs() {
+    // What is read only for the operator tables must not move it.
     return startNs == Microseconds.INVALID
+            || (isIgnored() && isForTables() && !mayBeFirst())
             || (startNs == 0 && (category == null || category.isGpuWork()))
         ? Long.MAX_VALUE
         : startNs;
@@ -129,7 +134,11 @@ final class TraceEvent {
   /** What has no usable time is left out, as it is from the steps. */
   void addTo(HostActivity host) {
     String known = requireNonNullElse(name, "(unnamed)");
-    boolean timed = startNs != Microseconds.INVALID && durationNs >= 0 && durationNs <= RecordedWork.MOST_DURATION_NS; if (instant && startNs != Microseconds.INVALID && known.equals("[memory]")) {
+    boolean timed =
+        startNs != Microseconds.INVALID
+            && durationNs >= 0
+            && durationNs <= RecordedWork.MOST_DURATION_NS;
+    if (instant && startNs != Microseconds.INVALID && known.equals("[memory]")) {
       host.addMemory(placeUntil(startNs), !HOST_DEVICE_TYPES.contains(deviceType), allocatedBytes);
     } else if (complete && category != null && category.isGpuWork()) {
       host.addWork(asWork(known, timed));

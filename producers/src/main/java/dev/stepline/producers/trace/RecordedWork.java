@@ -22,7 +22,7 @@ public record RecordedWork(
     long sizeBytes) {
 
   /** Anything longer has lost one of its ends. */
- public static final long MOST_DURATION_NS = Duration.ofDays(30).toNanos();
+  public static final long MOST_DURATION_NS = Duration.ofDays(30).toNanos();
 
   /**
    * Profilers write a time that they could not get as 0 to 0, as ending before it starts, or as
