@@ -47,10 +47,11 @@ public final class Efficiencies {
     Telemetry telemetry = new Telemetry();
     RunResult run = loader.load(inputs, Reading.observedBy(telemetry));
     if (Stages.areSeveral(run.run()) && (model != null || !run.gpus().isEmpty())) {
+      telemetry.forgetSamples();
       return new Result(
           run.withNotice(
               "No roofline or joules: each stage runs its own model; choose one with --stage."),
-          new Efficiency(run.steps(), List.of(), new Telemetry(), null, hardware));
+          new Efficiency(run.steps(), List.of(), telemetry, null, hardware));
     }
     Efficiency efficiency =
         new Efficiency(run.steps(), run.run().getDevices(), telemetry, model, hardware);

@@ -34,6 +34,11 @@ public final class Telemetry implements Consumer<TimelineRecord> {
     }
   }
 
+  /** For a run in which no step can be given its share of a GPU's energy. */
+  public void forgetSamples() {
+    gpus.clear();
+  }
+
   private void add(Object entry) {
     if (entry instanceof StepTimeline step) {
       ranks.add(step.getRank());
