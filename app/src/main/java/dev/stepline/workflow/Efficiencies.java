@@ -9,6 +9,7 @@ import dev.stepline.connectors.result.Reading;
 import dev.stepline.connectors.result.RunResult;
 import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.Stages;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -45,6 +46,13 @@ public final class Efficiencies {
     }
     Telemetry telemetry = new Telemetry();
     RunResult run = loader.load(inputs, Reading.observedBy(telemetry));
+    if (Stages.areSeveral(run.run()) && (model != null || !run.gpus().isEmpty())) {
+      telemetry.forgetSamples();
+      return new Result(
+          run.withNotice(
+              "No roofline or joules: each stage runs its own model; choose one with --stage."),
+          new Efficiency(run.steps(), List.of(), telemetry, null, hardware));
+    }
     Efficiency efficiency =
         new Efficiency(run.steps(), run.run().getDevices(), telemetry, model, hardware);
     notices.addAll(efficiency.notices());
