@@ -241,6 +241,30 @@ class IdentityTest(Vllm, support.Case):
             },
         )
 
+    def model_of(self, text_config):
+        worker = Worker()
+        worker.vllm_config.model_config.hf_text_config = text_config
+        self.start(worker)
+        worker.shutdown()
+        return self.sessions()[-1].hello["model"]
+
+    def test_hello_has_only_the_fields_that_tell_kinds_of_layers(self):
+        fields = {"num_hidden_layers": 2, "layer_types": ["sliding_attention", "full_attention"]}
+        text = SimpleNamespace(**fields, sliding_window=None, _name_or_path="/home/me/model")
+        self.assertEqual(self.model_of(text), fields)
+
+    def test_a_config_that_cannot_be_read_whole_gives_no_fields(self):
+        class Computed:
+            num_hidden_layers = 2
+
+            @property
+            def layer_types(self):
+                raise RuntimeError("not now")
+
+        self.assertIsNone(self.model_of(None))
+        self.assertIsNone(self.model_of(Computed()))
+        self.assertIsNone(self.model_of(SimpleNamespace(num_hidden_layers=2, layer_types=object())))
+
     def test_nodes_agree_though_their_instance_ids_differ(self):
         self.share_a_store()
         ranks = [self.hello(n, str(n), world_size=2, nnodes_within_dp=2) for n in range(2)]

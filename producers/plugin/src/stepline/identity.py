@@ -19,6 +19,7 @@ class Identity:
     rank: int = 0
     world_size: int = 1
     details: dict[str, str] = field(default_factory=dict)
+    model: dict[str, object] | None = None
 
 
 # Asked on the background thread until it answers, and told whether a step has ended yet.

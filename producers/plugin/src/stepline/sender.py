@@ -165,6 +165,7 @@ class Sender:
                 "host": printable(socket.gethostname()),
                 "devices": self._gpu.devices,
                 "details": identity.details,
+                "model": identity.model,
             }
             self.link.connect(frames.json_payload(hello))
             self._progress_ns = 0

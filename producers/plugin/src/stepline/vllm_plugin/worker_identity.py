@@ -6,6 +6,7 @@ from stepline.foreign import VllmConfig, Worker
 from stepline.identity import Identity, agreed_engine, printable, random_engine
 from stepline.messages import warn_once
 from stepline.settings import Settings
+from stepline.vllm_plugin.model_fields import model_fields
 
 
 def identify(worker: Worker, settings: Settings) -> Identity:
@@ -37,7 +38,7 @@ def identify(worker: Worker, settings: Settings) -> Identity:
     served = getattr(model, "served_model_name", None) or model.model
     name = settings.name or str(served[0] if isinstance(served, list) else served)
     details = _details(config, dp_rank)
-    return Identity(f"{engine}-dp{dp_rank}", name, rank, world_size, details)
+    return Identity(f"{engine}-dp{dp_rank}", name, rank, world_size, details, model_fields(config))
 
 
 def _details(config: VllmConfig, dp_rank: int) -> dict[str, str]:

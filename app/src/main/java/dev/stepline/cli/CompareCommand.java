@@ -20,7 +20,7 @@ import picocli.CommandLine.Parameters;
 @Command(
     name = "compare",
     description =
-        "Say what is slower in B than in A, shape by shape, and which kernels account for it.",
+        "Say what is slower in B than in A, shape by shape, and which kernels and layers account for it.",
     footer = {
       "",
       "A range follows an @. B may be a range alone, of the same run as A:",
@@ -82,6 +82,7 @@ final class CompareCommand extends Subcommand {
       description = "Which stage of two vLLM-Omni runs to compare.")
   private @Nullable String stage;
 
+  @Mixin private LayerKindsFlag model = new LayerKindsFlag();
   @Mixin private S3Flags s3 = new S3Flags();
 
   private record Operand(String location, @Nullable RunRange range) {}
@@ -97,7 +98,7 @@ final class CompareCommand extends Subcommand {
     ImportOptions options =
         ImportOptions.defaults().withStepRange(stepRange).withRun(run).withStage(stage);
     Comparisons.Result result =
-        new Comparisons(s3.options(), new ProgressBars(main.err()))
+        new Comparisons(s3.options(), new ProgressBars(main.err()), model.config())
             .compare(
                 inputs(first.location(), options),
                 first.range(),

@@ -3,8 +3,11 @@ package dev.stepline.cli;
 import dev.stepline.analysis.compare.Change;
 import dev.stepline.analysis.compare.Comparison;
 import dev.stepline.analysis.compare.Gate;
+import dev.stepline.analysis.compare.LayerChanges;
 import dev.stepline.analysis.compare.Measure;
 import dev.stepline.analysis.compare.ShapeKey;
+import dev.stepline.analysis.layers.KernelGroup;
+import dev.stepline.analysis.places.Place;
 import dev.stepline.schemas.JsonOut;
 import dev.stepline.workflow.Comparisons;
 import java.io.OutputStream;
@@ -34,6 +37,7 @@ final class ComparisonJson {
     json.name("a").object(() -> source(result.a())).name("b").object(() -> source(result.b()));
     optional("period", comparison.period(), this::measure);
     optional("kernel_time", comparison.kernelTime(), this::measure);
+    optional("layers", comparison.layers(), this::layers);
     json.name("only_in_a")
         .object(() -> unshared(comparison.onlyA()))
         .name("only_in_b")
@@ -124,6 +128,41 @@ final class ComparisonJson {
                       .field("calls_a", kernel.callsA())
                       .field("calls_b", kernel.callsB()));
     }
+  }
+
+  private void layers(LayerChanges changes) {
+    json.field("count", changes.layers());
+    optional("place", changes.standout(), this::standout);
+    json.name("parts")
+        .objects(
+            changes.parts(),
+            part ->
+                json.field("extent", part.extent())
+                    .field("kind", part.kind())
+                    .field("layer_count", part.layers())
+                    .field("group", part.group().key())
+                    .field("a_ns", Math.round(part.aNs()))
+                    .field("b_ns", Math.round(part.bNs()))
+                    .field("added_ns", Math.round(part.addedNs()))
+                    .field("change", part.share()));
+  }
+
+  private void standout(LayerChanges.Standout standout) {
+    Place place = standout.place();
+    KernelGroup group = place.group();
+    Change.Interval interval = standout.interval();
+    json.field("name", place.describe())
+        .field("extent", place.extent())
+        .field("kind", place.kind())
+        .field("group", group == null ? null : group.key())
+        .field("layer", place.layer())
+        .field("layers", place.layers())
+        .field("a_ns", Math.round(standout.aNs()))
+        .field("b_ns", Math.round(standout.bNs()))
+        .field("change", standout.share())
+        .field("change_low", interval == null ? null : interval.low())
+        .field("change_high", interval == null ? null : interval.high())
+        .field("confidence", interval == null ? null : interval.confidence());
   }
 
   private void unshared(Comparison.Unshared unshared) {

@@ -4,6 +4,7 @@ import dev.stepline.analysis.compare.Change;
 import dev.stepline.analysis.compare.Comparison;
 import dev.stepline.analysis.compare.Gate;
 import dev.stepline.analysis.compare.KernelChange;
+import dev.stepline.analysis.compare.LayerChanges;
 import dev.stepline.analysis.compare.Measure;
 import dev.stepline.schemas.Text;
 import dev.stepline.workflow.Comparisons;
@@ -23,6 +24,7 @@ import org.jspecify.annotations.Nullable;
 /** Prints a comparison as tables, and ends with the gate's verdict. */
 final class ComparisonPrinter {
   private static final int MOST_ROWS = 10;
+  private static final int MOST_LAYER_ROWS = 6;
   private static final int MOST_LONE_KERNELS = 40;
   private static final int LINE_CHARS = 2000;
   private static final double LEAST_KERNEL_SHARE = 0.0005;
@@ -47,6 +49,9 @@ final class ComparisonPrinter {
     comparison.measures().forEach(this::measure);
     if (comparison.kernelTime() != null) {
       kernels(comparison.kernelTime());
+    }
+    if (comparison.layers() != null) {
+      layers(comparison.layers());
     }
     unshared("A", comparison.onlyA());
     unshared("B", comparison.onlyB());
@@ -173,6 +178,64 @@ final class ComparisonPrinter {
     }
     table.print(out);
     rest(moved, MOST_ROWS, "kernel");
+  }
+
+  private void layers(LayerChanges changes) {
+    double wholeNs = changes.parts().stream().mapToDouble(LayerChanges.Part::aNs).sum();
+    List<LayerChanges.Part> moved =
+        changes.parts().stream()
+            .filter(part -> all || Math.abs(part.addedNs()) >= LEAST_KERNEL_SHARE * wholeNs)
+            .toList();
+    if (!moved.isEmpty()) {
+      TextTable table =
+          new TextTable(
+              ">A ms", ">B ms", ">Change", ">Of kernel time", "Group", "Layers, in one step");
+      for (LayerChanges.Part part : first(moved, MOST_LAYER_ROWS)) {
+        Double share = part.share();
+        table.add(
+            ms(part.aNs()),
+            ms(part.bNs()),
+            share != null ? Gate.signed(share) : part.bNs() > 0 ? "new" : "gone",
+            Gate.signed(part.addedNs() / wholeNs),
+            part.group().label(),
+            switch (part.extent()) {
+              case BEFORE_LAYERS -> "before the first";
+              case AFTER_LAYERS -> "after the last";
+              default -> part.layers() + " " + part.kind();
+            });
+      }
+      table.print(out);
+      rest(moved, MOST_LAYER_ROWS, "part");
+    }
+    if (changes.standout() != null) {
+      out.println();
+      line(sentence(changes.standout()));
+    }
+  }
+
+  private static String sentence(LayerChanges.Standout standout) {
+    Change.Interval interval = standout.interval();
+    Double share = standout.share();
+    return (standout.bNs() > standout.aNs() ? "B adds" : "B saves")
+        + " the most kernel time in one place: "
+        + standout.place().describe()
+        + ", from "
+        + ms(standout.aNs())
+        + " to "
+        + ms(standout.bNs())
+        + " ms a step"
+        + (share == null
+            ? ""
+            : " ("
+                + Gate.signed(share)
+                + (interval == null
+                    ? "; too few steps to be sure"
+                    : "; 95% interval "
+                        + Gate.signed(interval.low())
+                        + " to "
+                        + Gate.signed(interval.high()))
+                + ")")
+        + ".";
   }
 
   private static String calls(KernelChange kernel) {

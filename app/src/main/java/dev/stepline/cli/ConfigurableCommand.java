@@ -72,6 +72,11 @@ abstract class ConfigurableCommand extends Subcommand {
     }
   }
 
+  /** What --config names. */
+  final @Nullable Path configFile() {
+    return file;
+  }
+
   /** Whether a variable or the file may give this flag. */
   boolean isSettable(String flag) {
     return true;

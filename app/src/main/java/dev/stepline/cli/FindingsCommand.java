@@ -7,6 +7,7 @@ import dev.stepline.schemas.FindingJson;
 import dev.stepline.schemas.KafkaAccess;
 import dev.stepline.schemas.avro.Finding;
 import dev.stepline.workflow.FindingFeed;
+import java.nio.file.Path;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -22,6 +23,12 @@ final class FindingsCommand extends ConfigurableCommand {
 
   @Option(names = "--json", description = "Print a JSON list; with --follow, one object a line.")
   private boolean json;
+
+  @Option(
+      names = "--model-config",
+      paramLabel = "FILE",
+      description = LayerKindsFlag.DESCRIPTION + " Without --follow, --config means this too.")
+  private @Nullable Path modelConfig;
 
   @Mixin private FilterFlags filter = new FilterFlags();
 
@@ -67,6 +74,8 @@ final class FindingsCommand extends ConfigurableCommand {
     if (input.hasFiles() || input.stage() != null) {
       throw new BadInputException(
           "--follow reads Kafka, so it takes no FILE or --stage; choose a run with --run");
+    } else if (modelConfig != null) {
+      throw new BadInputException("--follow only listens, so it takes no --model-config");
     }
     KafkaAccess access = kafka.access();
     if (access == null) {
@@ -82,7 +91,9 @@ final class FindingsCommand extends ConfigurableCommand {
 
   private void list(Main main) {
     FindingFilter wanted = filter.ofLastStates();
-    RunResult result = main.stepline(null, s3).read(input.inputs());
+    RunResult result =
+        main.stepline(null, s3)
+            .read(input.inputs().withModelConfig(modelConfig != null ? modelConfig : configFile()));
     List<Finding> findings = result.findings().stream().filter(wanted).toList();
     ResultPrinter messages = new ResultPrinter(result, main.err());
     if (json) {

@@ -9,12 +9,16 @@ import picocli.CommandLine.Mixin;
 final class PublishCommand extends Subcommand {
   @Mixin private InputFlags input = new InputFlags();
 
+  @Mixin private LayerKindsFlag model = new LayerKindsFlag();
   @Mixin private KafkaFlags kafka = new KafkaFlags();
 
   @Mixin private S3Flags s3 = new S3Flags();
 
   @Override
   void run(Main main) {
-    main.out().println(main.stepline(kafka.access(), s3).publish(input.inputs()));
+    main.out()
+        .println(
+            main.stepline(kafka.access(), s3)
+                .publish(input.inputs().withModelConfig(model.config())));
   }
 }

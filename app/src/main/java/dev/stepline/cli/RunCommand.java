@@ -17,10 +17,14 @@ final class RunCommand extends Subcommand {
   private String out = "";
 
   @Mixin private InputFlags input = new InputFlags();
+  @Mixin private LayerKindsFlag model = new LayerKindsFlag();
   @Mixin private RunFlags flags = new RunFlags();
 
   @Override
   void run(Main main) {
-    flags.runAndPrint(main, out, (stepline, output) -> stepline.run(input.inputs(), output));
+    flags.runAndPrint(
+        main,
+        out,
+        (stepline, output) -> stepline.run(input.inputs().withModelConfig(model.config()), output));
   }
 }

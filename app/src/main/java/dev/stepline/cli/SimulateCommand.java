@@ -53,7 +53,7 @@ final class SimulateCommand extends ConfigurableCommand {
       converter = FaultConverter.class,
       split = ",",
       description =
-          "Such as throttle@30s or straggler@1m-2m:20%%. The kinds: slow-host, straggler, stalls, eager, big-batch, padding, recompile, long-prefill, kv-pressure, slow-kernel, swapped-kernel, slow-copies, throttle, power-cap, hang, residue, collector-busy, drop, crash.")
+          "Such as throttle@30s or straggler@1m-2m:20%%. The kinds: slow-host, straggler, stalls, eager, big-batch, padding, recompile, long-prefill, kv-pressure, slow-kernel, slow-window, slow-layer, swapped-kernel, slow-copies, throttle, power-cap, hang, residue, collector-busy, drop, crash.")
   private List<Fault> faults = new ArrayList<>();
 
   @Option(

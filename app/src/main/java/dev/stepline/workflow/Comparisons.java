@@ -2,6 +2,7 @@ package dev.stepline.workflow;
 
 import dev.stepline.analysis.compare.Comparison;
 import dev.stepline.analysis.compare.Side;
+import dev.stepline.analysis.places.ModelKinds;
 import dev.stepline.connectors.result.Reading;
 import dev.stepline.connectors.result.RunResult;
 import dev.stepline.connectors.storage.S3Options;
@@ -13,6 +14,7 @@ import dev.stepline.schemas.avro.StepTimeline;
 import dev.stepline.schemas.avro.TimelineEntry;
 import dev.stepline.schemas.avro.TimelinePart;
 import dev.stepline.schemas.avro.TimelineRecord;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -34,6 +36,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Comparisons {
   private final InputLoader loader;
+  private final ModelKinds kinds;
 
   /**
    * What was read for one side.
@@ -69,7 +72,13 @@ public final class Comparisons {
   }
 
   public Comparisons(S3Options s3, Progress progress) {
+    this(s3, progress, null);
+  }
+
+  /** The model's {@code config.json}, or its folder, names the kinds of both sides' layers. */
+  public Comparisons(S3Options s3, Progress progress, @Nullable Path modelConfig) {
     loader = new InputLoader(s3, progress);
+    kinds = new ModelKinds(ModelConfigFile.layerKinds(modelConfig));
   }
 
   public Result compare(Inputs a, Inputs b) {
@@ -125,7 +134,7 @@ public final class Comparisons {
                 + "; are its ends swapped?");
       }
     }
-    Side side = new Side(range == null ? null : inRange);
+    Side side = new Side(range == null ? null : inRange, kinds);
     Extent all = new Extent(step -> true);
     Extent chosen = new Extent(inRange);
     RunResult result =

@@ -78,7 +78,7 @@ final class InputLoader {
         || !inputs.judging().equals(Judging.DEFAULTS)) {
       throw new BadInputException(
           first
-              + ": a run is analysed already; --baseline, --step-range and the rules' flags go with its traces");
+              + ": a run is analysed already; --baseline, --step-range, --config and the rules' flags go with its traces");
     }
     try (Storage storage = Storage.at(first, s3)) {
       return StoredRuns.read(storage, inputs.options().run(), inputs.lastSegments(), reading);
@@ -102,12 +102,14 @@ final class InputLoader {
                 + ": expected a local trace or table; a stored run is read alone, by steps, findings, compare or --baseline");
       }
     }
+    List<String> layerKinds = ModelConfigFile.layerKinds(inputs.judging().modelConfig());
     Preloading.start();
     boolean paired = !inputs.baselines().isEmpty();
     ImportOptions options = paired ? inputs.options().withTablesProfiled() : inputs.options();
     RunEvents events =
         FileImport.read(
             inputs.locations().stream().map(Path::of).toList(), options, spool, progress);
+    events.details().setLayerKinds(layerKinds);
     if (inputs.name() != null) {
       events.details().setName(inputs.name());
     }

@@ -3,6 +3,7 @@ package dev.stepline.workflow;
 import dev.stepline.producers.input.HostDetail;
 import dev.stepline.producers.input.ImportOptions;
 import dev.stepline.schemas.BadInputException;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -69,5 +70,10 @@ public record Inputs(
         name,
         lastSegments,
         judging);
+  }
+
+  /** The model's {@code config.json}, or its folder; null for none. */
+  public Inputs withModelConfig(@Nullable Path config) {
+    return withJudging(new Judging(judging.rules(), judging.reference(), config));
   }
 }

@@ -5,12 +5,17 @@ import com.fasterxml.jackson.core.json.JsonReadFeature;
 import com.fasterxml.jackson.databind.DeserializationFeature;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.json.JsonMapper;
+import dev.stepline.analysis.layers.ModelLayers;
+import dev.stepline.analysis.places.RunKinds;
 import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Text;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 
 /** Reads a model's {@code config.json}, given the file or its folder. */
 final class ModelConfigFile {
@@ -45,5 +50,21 @@ final class ModelConfigFile {
     } catch (IOException | BadInputException e) {
       throw BadInputException.of(file, e);
     }
+  }
+
+  /** One for each layer; empty with no config. */
+  static List<String> layerKinds(@Nullable Path fileOrFolder) {
+    return fileOrFolder == null
+        ? List.of()
+        : read(
+            fileOrFolder,
+            json -> {
+              List<String> kinds = ModelLayers.of(json).kinds();
+              if (kinds.size() > RunKinds.MOST_LAYERS) {
+                throw new BadInputException(
+                    "it gives over " + Text.number(RunKinds.MOST_LAYERS) + " layers");
+              }
+              return kinds;
+            });
   }
 }

@@ -22,6 +22,7 @@ final class ReplayTerms {
   private final RuleSettings rules;
   private final @Nullable String earlier;
   private final List<ReferencePoint> reference;
+  private final List<String> layerKinds;
   private final List<String> notices;
 
   ReplayTerms(Playback playback, String source, ReplayOptions options, InputLoader loader) {
@@ -29,6 +30,7 @@ final class ReplayTerms {
     rules = merged(options, playback.condition().label().rules(), source, notices);
     earlier = options.judging().reference();
     reference = earlier == null ? List.of() : loader.referenceOf(earlier);
+    layerKinds = ModelConfigFile.layerKinds(options.judging().modelConfig());
   }
 
   RuleSettings rules() {
@@ -70,7 +72,7 @@ final class ReplayTerms {
 
   /** The record to analyse a run by. */
   RunRecord describe(RunExtent run) {
-    if (!run.beganEarlier() && earlier == null) {
+    if (!run.beganEarlier() && earlier == null && layerKinds.isEmpty()) {
       return run.record();
     }
     RunRecord.Builder record = RunRecord.newBuilder(run.record());
@@ -88,6 +90,9 @@ final class ReplayTerms {
       record.setReference(reference);
       notices.add(
           "Steps are judged against the reference from " + Text.shorten(earlier, 200) + ".");
+    }
+    if (!layerKinds.isEmpty()) {
+      record.setLayerKinds(layerKinds);
     }
     return record.setNotices(notices).build();
   }

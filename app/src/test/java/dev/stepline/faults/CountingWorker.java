@@ -38,7 +38,8 @@ final class CountingWorker implements AutoCloseable {
   CountingWorker(Path socket, String engine, int rank, int worldSize, long startNs, long aheadNs) {
     this.socket = socket;
     this.hello =
-        new Hello(engine, engine, rank, worldSize, 100 + rank, "host", List.of(), Map.of(), true);
+        new Hello(
+            engine, engine, rank, worldSize, 100 + rank, "host", List.of(), Map.of(), true, null);
     this.startNs = startNs;
     this.aheadNs = aheadNs;
     thread.setDaemon(true);

@@ -294,7 +294,7 @@ final class MadeUpRun {
               Math.max(firstNs, intervalNs + secondNs),
               firstNs + secondNs));
     }
-    return new StepLayers(count, List.of("MoE", HOSTILE), layers);
+    return new StepLayers(count, List.of("MoE", HOSTILE), layers, null);
   }
 
   private static GpuOp kernel(int number, long startNs, long lengthNs) {

@@ -40,7 +40,8 @@ public final class ScriptedWorker implements AutoCloseable {
             "host",
             List.of(),
             Map.of(),
-            false);
+            false,
+            null);
     this.startNs = startNs;
     send(Frame.ofJson(Frame.HELLO, 1, hello));
   }

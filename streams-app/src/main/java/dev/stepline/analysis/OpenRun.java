@@ -4,6 +4,7 @@ import dev.stepline.analysis.avro.RunProgress;
 import dev.stepline.analysis.intake.Inbox;
 import dev.stepline.analysis.intake.OperatorInbox;
 import dev.stepline.analysis.layers.StepLayering;
+import dev.stepline.analysis.places.RunKinds;
 import dev.stepline.analysis.reconcile.CollectiveWaits;
 import dev.stepline.analysis.reconcile.OpenChunk;
 import dev.stepline.analysis.reconcile.StepCorrector;
@@ -33,6 +34,7 @@ final class OpenRun {
   private final StoredValue<RunProgress> progress;
   private final Counters counters;
   private final RunStreams streams;
+  private final RunKinds kinds;
   private final Findings findings;
   private final Liveness liveness;
   private final RuleInputs ruleInputs;
@@ -51,7 +53,8 @@ final class OpenRun {
     this.streams = new RunStreams(memory, run);
     this.findings = new Findings(memory, run, settings, results::finding, results::capture);
     this.liveness = new Liveness(memory, run, settings, results::finding);
-    this.ruleInputs = new RuleInputs(streams.inboxes(), findings, liveness);
+    this.kinds = new RunKinds(memory, run);
+    this.ruleInputs = new RuleInputs(streams.inboxes(), findings, liveness, kinds);
     this.parts = new TimelineParts(memory, run.getRunId(), progress, results);
     this.segments =
         new Segments(
@@ -134,6 +137,7 @@ final class OpenRun {
       StepCorrector.Corrected one =
           StepCorrector.apply(rank.closed(), rank.own(), rank.estimate(), waits.get(i));
       one.step().setLayers(StepLayering.of(one.step(), rank.own()));
+      kinds.name(one.step().getLayers());
       corrected.add(one);
     }
     List<StepTimeline> steps = corrected.stream().map(StepCorrector.Corrected::step).toList();

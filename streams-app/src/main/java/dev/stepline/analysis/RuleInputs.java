@@ -3,10 +3,12 @@ package dev.stepline.analysis;
 import dev.stepline.analysis.avro.LifeSign;
 import dev.stepline.analysis.intake.Inbox;
 import dev.stepline.analysis.intake.SampleInbox;
+import dev.stepline.analysis.places.RunKinds;
 import dev.stepline.analysis.rules.Findings;
 import dev.stepline.analysis.rules.Liveness;
 import dev.stepline.schemas.avro.Finding;
 import dev.stepline.schemas.avro.FindingState;
+import dev.stepline.schemas.avro.RankStatus;
 import dev.stepline.schemas.avro.Severity;
 import dev.stepline.schemas.avro.StreamId;
 import dev.stepline.schemas.avro.StreamKind;
@@ -30,8 +32,10 @@ final class RuleInputs {
   private final SortedMap<Integer, SampleInbox> agents = new TreeMap<>();
   private final Findings findings;
   private final Liveness liveness;
+  private final RunKinds kinds;
 
-  RuleInputs(Map<StreamId, Inbox> inboxes, Findings findings, Liveness liveness) {
+  RuleInputs(Map<StreamId, Inbox> inboxes, Findings findings, Liveness liveness, RunKinds kinds) {
+    this.kinds = kinds;
     this.findings = findings;
     this.liveness = liveness;
     inboxes.forEach(
@@ -71,7 +75,14 @@ final class RuleInputs {
   }
 
   private void show(StreamId id, Inbox source, long limitNs) {
-    source.drainSignalsBefore(limitNs, value -> findings.observeSignal(id.getIndex(), value));
+    source.drainSignalsBefore(
+        limitNs,
+        value -> {
+          if (value instanceof RankStatus status) {
+            kinds.observe(status);
+          }
+          findings.observeSignal(id.getIndex(), value);
+        });
   }
 
   /** Shows the signs of life that every agent has passed, oldest first. */

@@ -30,7 +30,7 @@ public final class LayerSpans {
     }
   }
 
-  private static final StepLayers NONE = new StepLayers(0, List.of(), List.of());
+  private static final StepLayers NONE = new StepLayers(0, List.of(), List.of(), null);
 
   private final StepLayers layers;
   private final int[] firstRows;

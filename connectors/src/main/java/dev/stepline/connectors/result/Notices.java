@@ -9,10 +9,12 @@ import dev.stepline.schemas.avro.CorrectionMode;
 import dev.stepline.schemas.avro.RankStatus;
 import dev.stepline.schemas.avro.RunRecord;
 import dev.stepline.schemas.avro.Seal;
+import dev.stepline.schemas.avro.StepLayers;
 import dev.stepline.schemas.avro.StepTimeline;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** Works out what the reader should know before trusting a result's figures. */
 final class Notices {
@@ -22,6 +24,8 @@ final class Notices {
   private boolean renumbered;
   private long profiled;
   private long uncorrected;
+  private long miscounted;
+  private @Nullable StepLayers firstMiscounted;
 
   void addSegment(int segment) {
     if (firstSegment < 0) {
@@ -35,6 +39,12 @@ final class Notices {
   }
 
   void addStep(StepTimeline step) {
+    StepLayers layers = step.getLayers();
+    if (layers != null
+        && requireNonNullElse(layers.getModelCount(), layers.getCount()) != layers.getCount()) {
+      miscounted++;
+      firstMiscounted = requireNonNullElse(firstMiscounted, layers);
+    }
     if (step.getMark().getProfiled() && !StepFlag.TRANSITION.isOn(step)) {
       profiled++;
       uncorrected += step.getCorrection().getMode() == CorrectionMode.NONE ? 1 : 0;
@@ -60,6 +70,16 @@ final class Notices {
               + " of "
               + Text.count(profiled, "profiled step")
               + "; those are as measured, and each says why.");
+    }
+    if (firstMiscounted != null) {
+      notices.add(
+          "The model's config gives "
+              + firstMiscounted.getModelCount()
+              + " layers, but another count, such as "
+              + firstMiscounted.getCount()
+              + ", was found in "
+              + Text.count(miscounted, "captured step")
+              + ". Their kinds are from kernel names alone. A pipeline-parallel rank runs only part of a model; otherwise check the config.");
     }
     if (gpusUnmatched) {
       notices.add(

@@ -80,6 +80,10 @@ public final class RunEvents {
   public RunRecord record() {
     MessageDigest content = Digests.sha256();
     content.update(EventCodec.of(RunSettings.class).encode(record.getSettings()));
+    // The service ignores a run that it has sealed, so the same files with a config are another.
+    if (record.hasLayerKinds()) {
+      record.getLayerKinds().forEach(kind -> content.update((kind + "\n").getBytes(UTF_8)));
+    }
     for (BatchStream<?> stream : streams) {
       // Operator tables are gathered only when they are wanted, and it is the same run either way.
       if (stream.id().getKind() != StreamKind.OPERATORS) {

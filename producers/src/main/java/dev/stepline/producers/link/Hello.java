@@ -1,7 +1,9 @@
 package dev.stepline.producers.link;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import dev.stepline.schemas.AvroTrust;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Batches;
@@ -22,7 +24,11 @@ import java.util.TreeMap;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
-/** What a worker says of itself, first on every connection. */
+/**
+ * What a worker says of itself, first on every connection.
+ *
+ * @param model the fields of the model's config that tell its layers' kinds
+ */
 public record Hello(
     String engine,
     @Nullable String name,
@@ -32,9 +38,11 @@ public record Hello(
     @Nullable String host,
     List<Gpu> devices,
     Map<String, @Nullable String> details,
-    boolean simulated) {
+    boolean simulated,
+    @Nullable JsonNode model) {
   private static final int MOST_LABEL_CHARS = 200;
   private static final int MOST_DETAIL_CHARS = 512;
+  private static final int MOST_MODEL_BYTES = 12 * 1024;
   private static final int MOST_ITEMS = 16;
   private static final int ID_BYTES = 8;
 
@@ -64,6 +72,13 @@ public record Hello(
             ? List.of()
             : devices.stream().filter(Objects::nonNull).limit(MOST_ITEMS).toList();
     details = details == null ? Map.of() : details;
+    // A status with too large a config would be refused, and its batch of steps with it.
+    model =
+        model != null
+                && model.isObject()
+                && model.toString().getBytes(UTF_8).length <= MOST_MODEL_BYTES
+            ? model
+            : null;
   }
 
   /** A lone rank has nobody to agree with, so its run is new even if its engine's name is not. */
@@ -115,6 +130,7 @@ public record Hello(
         .setPid(pid)
         .setHost(requireNonNullElse(label(host), ""))
         .setDetails(shown)
+        .setModelConfig(model == null ? null : model.toString())
         .setDevices(
             devices.stream()
                 .map(

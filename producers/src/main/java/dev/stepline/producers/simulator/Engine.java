@@ -3,6 +3,10 @@ package dev.stepline.producers.simulator;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ArrayNode;
+import com.fasterxml.jackson.databind.node.JsonNodeFactory;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.stepline.schemas.avro.EngineDetail;
 import dev.stepline.schemas.avro.Shape;
 import dev.stepline.schemas.avro.StepMark;
@@ -16,6 +20,7 @@ import java.util.SplittableRandom;
 import java.util.TreeSet;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
@@ -138,6 +143,22 @@ final class Engine {
         "FULL_DECODE_ONLY",
         "cudagraph_sizes",
         graphSizes.stream().map(String::valueOf).collect(Collectors.joining(",")));
+  }
+
+  /**
+   * What a worker says of its model. The window is longer than any context, so it saves no time.
+   */
+  JsonNode modelConfig() {
+    ObjectNode config =
+        JsonNodeFactory.instance
+            .objectNode()
+            .put("model_type", "simulated")
+            .put("num_hidden_layers", plan.layers());
+    ArrayNode types = config.putArray("layer_types");
+    IntStream.range(0, plan.layers())
+        .forEach(
+            layer -> types.add(ForwardPass.slides(layer) ? "sliding_attention" : "full_attention"));
+    return config;
   }
 
   Conditions conditionsAt(long nowNs) {

@@ -53,6 +53,10 @@ public record Fault(Kind kind, Duration from, @Nullable Duration until, double s
     KV_PRESSURE,
     /** The attention kernel takes longer. */
     SLOW_KERNEL,
+    /** It does so only in the sliding-window layers. */
+    SLOW_WINDOW,
+    /** All the GEMMs of layer 5 take longer. */
+    SLOW_LAYER,
     /** A slower kernel takes the place of a GEMM. */
     SWAPPED_KERNEL,
     /** The copy of each step's inputs takes longer. */

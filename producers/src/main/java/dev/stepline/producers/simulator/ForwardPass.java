@@ -14,7 +14,11 @@ import java.util.stream.Stream;
  * with and without a profiler. Ranks meet at each all-reduce, where the early ones wait.
  */
 final class ForwardPass {
-  private record Kernel(String name, double fixedNs, double nsPerToken, double nsPerKvToken) {}
+  private record Kernel(String name, double fixedNs, double nsPerToken, double nsPerKvToken) {
+    boolean isGemm() {
+      return name.endsWith("_gemm");
+    }
+  }
 
   /**
    * What a step is asked to do.
@@ -52,6 +56,7 @@ final class ForwardPass {
       List.of(
           new Kernel("simulated_lm_head_gemm", 380_000, 20, 0),
           new Kernel("simulated_sampling", 60_000, 5, 0));
+  private static final int SLOW_LAYER = 5;
   private static final long PREPARE_NS = 350_000;
   private static final long GAP_NS = 2_000;
   private static final long COPY_BYTES = 64 * 1024;
@@ -79,6 +84,7 @@ final class ForwardPass {
             conditions.extraNs(Fault.Kind.SLOW_KERNEL) / layers,
             DOWN.name(),
             conditions.extraNs(Fault.Kind.SWAPPED_KERNEL) / layers);
+    double[] inLayersNs = extraInLayersNs(layers, conditions);
     double gapNs = GAP_NS + load.eagerNs() / kernels.size();
     for (int rank = 0; rank < ranks; rank++) {
       double prepareNs =
@@ -93,7 +99,8 @@ final class ForwardPass {
             kernel.fixedNs()
                 + kernel.nsPerToken() * load.tokens()
                 + kernel.nsPerKvToken() * load.kvTokens()
-                + extraNs.getOrDefault(kernel.name(), 0.0);
+                + extraNs.getOrDefault(kernel.name(), 0.0)
+                + inLayersNs[i];
         durationsNs[rank][i] = (long) (meanNs * scale * random.nextDouble(0.97, 1.03));
         gapsNs[rank][i] =
             (long)
@@ -103,6 +110,30 @@ final class ForwardPass {
         overheadShares[rank][i] = random.nextDouble(0.5, 1.5);
       }
     }
+  }
+
+  static boolean slides(int layer) {
+    return layer % 2 == 0;
+  }
+
+  /** By kernel: what the faults add that strike only some layers. */
+  private double[] extraInLayersNs(int layers, Conditions conditions) {
+    double[] extraNs = new double[kernels.size()];
+    if (!conditions.has(Fault.Kind.SLOW_WINDOW) && !conditions.has(Fault.Kind.SLOW_LAYER)) {
+      return extraNs;
+    }
+    long sliding = IntStream.range(0, layers).filter(ForwardPass::slides).count();
+    long gemms = LAYER.stream().filter(Kernel::isGemm).count();
+    for (int i = 0; i < layers * LAYER.size(); i++) {
+      int layer = i / LAYER.size();
+      Kernel kernel = LAYER.get(i % LAYER.size());
+      if (kernel.equals(ATTENTION) && slides(layer)) {
+        extraNs[FRONT.size() + i] = conditions.extraNs(Fault.Kind.SLOW_WINDOW) / (double) sliding;
+      } else if (kernel.isGemm() && layer == Math.min(SLOW_LAYER, layers - 1)) {
+        extraNs[FRONT.size() + i] = conditions.extraNs(Fault.Kind.SLOW_LAYER) / (double) gemms;
+      }
+    }
+    return extraNs;
   }
 
   /** What one more token adds to a step. */

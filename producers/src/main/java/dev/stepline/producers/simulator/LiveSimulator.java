@@ -150,7 +150,8 @@ public final class LiveSimulator implements AutoCloseable {
                             rank,
                             scenario.ranks(),
                             ProcessHandle.current().pid(),
-                            engine.details())))
+                            engine.details(),
+                            engine.modelConfig())))
             .toList();
     engine.restart();
     if (!workers.stream().allMatch(SimulatedWorker::connect)) {

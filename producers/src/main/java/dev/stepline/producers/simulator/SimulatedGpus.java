@@ -1,7 +1,9 @@
 package dev.stepline.producers.simulator;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import dev.stepline.producers.link.Hello;
 import dev.stepline.producers.nvml.GpuSampler;
+import dev.stepline.producers.nvml.GpuSampler.Gpu;
 import dev.stepline.schemas.avro.GpuSample;
 import java.util.List;
 import java.util.Map;
@@ -70,7 +72,12 @@ public final class SimulatedGpus implements GpuSampler {
   }
 
   static Hello hello(
-      String engine, int rank, int worldSize, long pid, Map<String, @Nullable String> details) {
+      String engine,
+      int rank,
+      int worldSize,
+      long pid,
+      Map<String, @Nullable String> details,
+      JsonNode model) {
     return new Hello(
         engine,
         "simulated engine",
@@ -80,7 +87,8 @@ public final class SimulatedGpus implements GpuSampler {
         "simulator",
         List.of(new Hello.Gpu(rank, NAME, uuid(rank))),
         details,
-        true);
+        true,
+        model);
   }
 
   @Override

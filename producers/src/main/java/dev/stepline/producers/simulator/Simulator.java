@@ -130,6 +130,14 @@ public final class Simulator {
         new RunEvents(
             RunRecord.newBuilder()
                 .setSimulated(true)
+                .setLayerKinds(
+                    IntStream.range(0, scenario.layers())
+                        .mapToObj(
+                            layer ->
+                                ForwardPass.slides(layer)
+                                    ? "sliding-window dense"
+                                    : "full-attention dense")
+                        .toList())
                 .setSettings(RunSettings.newBuilder().setMode(CorrectionMode.MATCHED).build())
                 .setSources(
                     List.of(

@@ -74,7 +74,9 @@ public final class VirtualDeployment {
             new Engine.Plan(worldSize, LAYERS, faults, true), new SplittableRandom(seed), START_NS);
     this.outlet = outlet;
     for (int rank = 0; rank < worldSize; rank++) {
-      Hello hello = SimulatedGpus.hello("virtual " + seed, rank, worldSize, 0, engine.details());
+      Hello hello =
+          SimulatedGpus.hello(
+              "virtual " + seed, rank, worldSize, 0, engine.details(), engine.modelConfig());
       ranks.add(
           new Rank(
               hello,

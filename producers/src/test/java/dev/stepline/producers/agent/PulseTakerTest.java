@@ -21,7 +21,7 @@ class PulseTakerTest {
   private final PulseTaker pulses = new PulseTaker();
   private final RankFeed feed =
       new RankFeed(
-          new Hello("engine", null, 0, 1, 1, null, null, null, true),
+          new Hello("engine", null, 0, 1, 1, null, null, null, true, null),
           1,
           0,
           event -> {},

@@ -29,6 +29,8 @@ public final class Advice {
           "Compare this kernel in the two steps that the evidence names. Its inputs may have changed in a way that the shape does not show; a collective points to the interconnect.";
       case SWAPPED_KERNEL ->
           "Find what made the engine pick another kernel: a change of back end, quantisation, LoRA or sampling settings, or a fallback that its log mentions.";
+      case SLOW_LAYERS ->
+          "Compare those layers in the two steps that the evidence names. Look for what only they have: offloaded weights, a LoRA adapter, another quantisation, or uneven routing to experts.";
       case SLOW_COPIES ->
           "Check the PCIe link's width and speed, pinned memory and NUMA placement, and whether KV offloading or transfer has begun.";
       case STRAGGLER ->

@@ -110,7 +110,13 @@ final class CaptureDiagnosis {
             Verdicts.whole("peers_wait_ns", lateNs),
             Verdicts.whole("extra_gpu_work_ns", ownWorkNs));
     verdict.setRanks(List.of(rank));
-    return verdict;
+    LayerDiagnosis where =
+        ownWorkNs < BLAME_SHARE * lateNs
+            ? null
+            : LayerDiagnosis.of(
+                steps.stream().filter(step -> step.profile().getRank() == rank).toList(),
+                ownWorkNs);
+    return where == null ? verdict : where.extend(verdict);
   }
 
   private Verdict host(double growthNs) {

@@ -56,8 +56,13 @@ public final class Captures {
     }
   }
 
+  /** Whether another step of this capture would be kept, and so is worth profiling. */
+  public boolean hasRoom() {
+    return latest.size() < MOST_LATEST;
+  }
+
   public void add(WorkProfile profile) {
-    if (latest.size() < MOST_LATEST) {
+    if (hasRoom()) {
       latest.add(profile);
     }
   }

@@ -9,14 +9,11 @@ import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.TreeMap;
-import java.util.function.Supplier;
 import java.util.function.ToDoubleFunction;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Says which part of the GPU's work has grown: copies, one kernel, a new kernel, or all of it. */
+/** Says which part of the GPU's work has grown: copies, a kernel, some layers, or all of it. */
 final class KernelDiagnosis {
   /** In a verdict's evidence, it says that every kernel is slower. */
   static final String ALL_KERNELS = "all_kernels_slower_share";
@@ -49,11 +46,21 @@ final class KernelDiagnosis {
   }
 
   Verdict verdict() {
-    return Stream.<Supplier<@Nullable Verdict>>of(this::copies, this::slower, this::swapped)
-        .map(Supplier::get)
-        .filter(Objects::nonNull)
-        .findFirst()
-        .orElseGet(this::spread);
+    Verdict copies = copies();
+    if (copies != null) {
+      return copies;
+    }
+    Verdict slower = slower();
+    Verdict ofKernel = slower != null ? slower : swapped();
+    LayerDiagnosis where = LayerDiagnosis.of(steps, growthNs);
+    if (where == null) {
+      return ofKernel != null ? ofKernel : spread();
+    }
+    // A lower clock slows some groups more than others, but in every layer that runs them.
+    if (ofKernel == null && where.isConfined()) {
+      return where.support(Verdicts.of(Cause.SLOW_LAYERS, certainty, where.figures()));
+    }
+    return where.extend(ofKernel != null ? ofKernel : spread());
   }
 
   private @Nullable Verdict copies() {

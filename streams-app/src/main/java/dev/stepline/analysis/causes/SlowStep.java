@@ -3,6 +3,8 @@ package dev.stepline.analysis.causes;
 import static java.util.Objects.requireNonNull;
 
 import dev.stepline.analysis.avro.WorkProfile;
+import dev.stepline.analysis.layers.KernelGroup;
+import dev.stepline.analysis.places.LayerGrid;
 import dev.stepline.analysis.reference.Points;
 import java.util.Map;
 import java.util.TreeMap;
@@ -57,13 +59,7 @@ record SlowStep(
    * KV length; what else the shapes differ by is spread over the other kernels.
    */
   Map<String, Double> healthyKernelNs() {
-    double attentionNs = totalNs(true);
-    double byKvNs = attentionNs * (Points.kvRatio(profile.getPoint(), like().getPoint()) - 1);
-    double shapeNs = shapeGrowthNs();
-    double attentionGrowthNs =
-        Math.max(Math.min(0, shapeNs), Math.min(Math.max(0, shapeNs), byKvNs));
-    double attentionScale = 1 + attentionGrowthNs / Math.max(1, attentionNs);
-    double otherScale = 1 + (shapeNs - attentionGrowthNs) / Math.max(1, totalNs(false));
+    Scales scales = scales();
     Map<String, Double> kernelNs = new TreeMap<>();
     like()
         .getKernelNs()
@@ -72,8 +68,32 @@ record SlowStep(
                 kernelNs.put(
                     name,
                     Math.max(
-                        0, ns * (ATTENTION.matcher(name).find() ? attentionScale : otherScale))));
+                        0,
+                        ns
+                            * (ATTENTION.matcher(name).find()
+                                ? scales.attention()
+                                : scales.other()))));
     return kernelNs;
+  }
+
+  /** The same for the healthy step's layers. */
+  LayerGrid atThisShape(LayerGrid healthyGrid) {
+    Scales scales = scales();
+    return healthyGrid.scaled(
+        group -> group == KernelGroup.ATTENTION ? scales.attention() : scales.other());
+  }
+
+  private record Scales(double attention, double other) {}
+
+  private Scales scales() {
+    double attentionNs = totalNs(true);
+    double byKvNs = attentionNs * (Points.kvRatio(profile.getPoint(), like().getPoint()) - 1);
+    double shapeNs = shapeGrowthNs();
+    double attentionGrowthNs =
+        Math.max(Math.min(0, shapeNs), Math.min(Math.max(0, shapeNs), byKvNs));
+    double attentionScale = 1 + attentionGrowthNs / Math.max(1, attentionNs);
+    double otherScale = 1 + (shapeNs - attentionGrowthNs) / Math.max(1, totalNs(false));
+    return new Scales(attentionScale, otherScale);
   }
 
   private double totalNs(boolean attention) {
@@ -83,7 +103,8 @@ record SlowStep(
         .sum();
   }
 
-  private double shapeGrowthNs() {
+  /** How much more work its shape takes than the healthy step's. */
+  double shapeGrowthNs() {
     return (double) (expectedNs - healthyExpectedNs)
         * Math.min(1, (double) like().getWorkNs() / healthyExpectedNs);
   }

@@ -168,7 +168,8 @@ public final class Throttling {
             + (ranks.isEmpty() ? ", though no UUID shows that it is this run's" : ""),
         ranks,
         null,
-        evidence);
+        evidence,
+        null);
   }
 
   private static double fall(GpuClock gpu) {

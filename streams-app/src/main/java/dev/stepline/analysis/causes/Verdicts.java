@@ -18,7 +18,8 @@ public final class Verdicts {
 
   public static Verdict of(
       Cause cause, Certainty certainty, String explanation, Evidence... evidence) {
-    return new Verdict(cause.key(), certainty, explanation, List.of(), null, List.of(evidence));
+    return new Verdict(
+        cause.key(), certainty, explanation, List.of(), null, List.of(evidence), null);
   }
 
   public static Verdict unsettled(String explanation, Evidence... evidence) {

@@ -16,6 +16,7 @@ import dev.stepline.schemas.avro.CorrectionMode;
 import dev.stepline.schemas.avro.ReferencePoint;
 import dev.stepline.schemas.avro.StepTimeline;
 import dev.stepline.schemas.avro.StepWork;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -25,26 +26,27 @@ import java.util.TreeMap;
 import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
 
-/** Sums one captured step's work, on all its ranks, into a profile. */
+/** Sums one captured step's work, on its busiest rank, into a profile. */
 public final class WorkProfiler {
   /** The longest kernels are kept, with their names cut, so that a profile stays small. */
   private static final int MOST_KERNELS = 64;
 
   private static final int MOST_NAME_CHARS = 2000;
 
-  private static final class Sums {
-    private final Map<String, Long> kernelNs = new HashMap<>();
-    private long copyNs;
-    private long copyBytes;
-  }
-
   private final List<StepTimeline> ranks;
   private final ReferencePoint point;
-  private final Map<Integer, Sums> sums = new HashMap<>();
+  private final StepTimeline busiest;
+  private final Map<String, Long> kernelNs = new HashMap<>();
+  private long copyNs;
+  private long copyBytes;
+
+  /** Held only for a step with layers, which is of a limited size. */
+  private final List<WorkRows> chunks = new ArrayList<>();
 
   private WorkProfiler(List<StepTimeline> ranks, ReferencePoint point) {
     this.ranks = ranks;
     this.point = point;
+    this.busiest = Collections.max(ranks, Comparator.comparingLong(WorkProfiler::workNs));
   }
 
   /** Null unless every rank's work is on record, whole. */
@@ -69,21 +71,25 @@ public final class WorkProfiler {
   }
 
   public void add(int rank, WorkRows rows) {
-    Sums ofRank = sums.computeIfAbsent(rank, unused -> new Sums());
+    if (rank != busiest.getRank()) {
+      return;
+    } else if (busiest.getLayers() != null) {
+      chunks.add(rows);
+    }
     for (int row = 0; row < rows.size(); row++) {
       if (rows.kind(row) == GpuOp.Kind.COPY) {
-        ofRank.copyNs += rows.durationNs(row);
-        ofRank.copyBytes += rows.sizeBytes(row);
+        copyNs += rows.durationNs(row);
+        copyBytes += rows.sizeBytes(row);
       }
     }
     rows.kernelTotals()
-        .forEach(kernel -> ofRank.kernelNs.merge(kernel.name(), kernel.totalNs(), Long::sum));
+        .forEach(kernel -> kernelNs.merge(kernel.name(), kernel.totalNs(), Long::sum));
   }
 
   public WorkProfile profile() {
-    StepTimeline busiest = Collections.max(ranks, Comparator.comparingLong(WorkProfiler::workNs));
+
     StepTimeline latest = Collections.min(ranks, Comparator.comparingLong(WorkProfiler::waitNs));
-    Sums own = sums.getOrDefault(busiest.getRank(), new Sums());
+
     StepWork work = requireNonNull(busiest.getWork());
     return new WorkProfile(
         busiest.getMark().getStep(),
@@ -94,11 +100,12 @@ public final class WorkProfiler {
         typicalPeer(busiest, WorkProfiler::workNs),
         work.getLaunches(),
         work.getKernels(),
-        own.copyNs,
-        own.copyBytes,
-        withoutWaits(own.kernelNs, waitNs(busiest)),
+        copyNs,
+        copyBytes,
+        withoutWaits(kernelNs, waitNs(busiest)),
         latest.getRank(),
-        typicalPeer(latest, WorkProfiler::waitNs) - waitNs(latest));
+        typicalPeer(latest, WorkProfiler::waitNs) - waitNs(latest),
+        LayerDiagnosis.profile(busiest.getLayers(), chunks, waitNs(busiest)));
   }
 
   /** A collective that waits for a late rank has not become slower. */

@@ -5,8 +5,11 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Queue;
+import java.util.function.Predicate;
+import java.util.function.ToLongFunction;
 import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** The steps of both sides that have one shape and a like KV length. */
 record Cell(ShapeKey shape, Trimmed a, Trimmed b) {
@@ -67,5 +70,23 @@ record Cell(ShapeKey shape, Trimmed a, Trimmed b) {
 
   double ratio() {
     return b.centreNs() / a.centreNs();
+  }
+
+  /** Null when a side has no such step. */
+  @Nullable Cell only(Predicate<Sample> wanted) {
+    List<Sample> ofA = a.samples().stream().filter(wanted).toList();
+    List<Sample> ofB = b.samples().stream().filter(wanted).toList();
+    return ofA.isEmpty() || ofB.isEmpty() ? null : new Cell(shape, a.with(ofA), b.with(ofB));
+  }
+
+  /** The same steps, by another of their times. */
+  Cell valued(ToLongFunction<Sample> timeNs) {
+    UnaryOperator<Trimmed> side =
+        steps ->
+            steps.with(
+                steps.samples().stream()
+                    .map(step -> step.valued(timeNs.applyAsLong(step)))
+                    .toList());
+    return new Cell(shape, side.apply(a), side.apply(b));
   }
 }

@@ -18,11 +18,13 @@ import org.jspecify.annotations.Nullable;
  *
  * @param period null where the sides have no like periods; the notices say why
  * @param kernelTime by call where they have no like captured steps; null with no like calls either
+ * @param layers null where they are not compared; a notice says why if a side has any
  * @param hasSteps whether both sides have steps
  */
 public record Comparison(
     @Nullable Measure period,
     @Nullable Measure kernelTime,
+    @Nullable LayerChanges layers,
     boolean hasSteps,
     Unshared onlyA,
     Unshared onlyB,
@@ -37,8 +39,10 @@ public record Comparison(
     Set<ShapeKey.Part> parts = commonParts(a, b);
     Measure period = period(a, b, parts);
     boolean hasSteps = a.steps() > 0 && b.steps() > 0;
+    List<Cell> captured = new ArrayList<>();
     Measure byStep =
-        StepMatching.of(Measure.Basis.KERNEL_TIME, a.kernelTimes, b.kernelTimes, parts);
+        StepMatching.of(
+            Measure.Basis.KERNEL_TIME, a.kernelTimes, b.kernelTimes, parts, captured::addAll);
     Measure kernelTime = byStep == null ? CallMatching.of(a.kernels, b.kernels) : byStep;
     List<String> notices = new ArrayList<>(a.notices("A"));
     notices.addAll(b.notices("B"));
@@ -53,6 +57,10 @@ public record Comparison(
       notices.add(
           "No captured steps are alike, so kernels are matched by name and launch geometry. Their work may differ: that is a hint, and no gate rests on it.");
     }
+    LayerChanges layers =
+        byStep == null && a.layers.names() == null && b.layers.names() == null
+            ? null
+            : LayerChanges.of(captured, a.layers, b.layers, notices);
     Set<ShapeKey> matched =
         Stream.concat(Stream.ofNullable(period), Stream.ofNullable(byStep))
             .flatMap(measure -> measure.shapes().stream())
@@ -62,6 +70,7 @@ public record Comparison(
     return new Comparison(
         period,
         kernelTime,
+        layers,
         hasSteps,
         unshared(a, b, parts, matched),
         unshared(b, a, parts, matched),

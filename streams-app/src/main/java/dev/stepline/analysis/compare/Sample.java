@@ -1,7 +1,9 @@
 package dev.stepline.analysis.compare;
 
+import dev.stepline.analysis.places.LayerGrid;
 import dev.stepline.schemas.KernelTotal;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One step, over all its ranks.
@@ -13,6 +15,7 @@ import java.util.List;
  * @param valueNs its period, or its kernel time
  * @param wallNs stands in for the period against a side that has no clock
  * @param kernels what makes up the kernel time; empty for a period
+ * @param layers the same by layer; null for a period, and where they are not known
  */
 record Sample(
     long position,
@@ -21,11 +24,16 @@ record Sample(
     double scale,
     long valueNs,
     long wallNs,
-    List<KernelTotal> kernels) {
+    List<KernelTotal> kernels,
+    @Nullable LayerGrid layers) {
   private static final long GOLDEN_RATIO_BITS = 0x9E3779B97F4A7C15L;
 
   Sample byWall() {
-    return new Sample(position, kvTokens, tokens, scale, wallNs, wallNs, kernels);
+    return valued(wallNs);
+  }
+
+  Sample valued(long otherNs) {
+    return new Sample(position, kvTokens, tokens, scale, otherNs, wallNs, kernels, layers);
   }
 
   Sample scaled(double by) {
@@ -41,7 +49,8 @@ record Sample(
                 kernel ->
                     new KernelTotal(
                         kernel.name(), kernel.count(), Math.round(kernel.totalNs() * by)))
-            .toList());
+            .toList(),
+        layers == null ? null : layers.scaled(group -> by));
   }
 
   /**
@@ -54,6 +63,6 @@ record Sample(
 
   /** Roughly, in units of a period's sample. */
   int memory() {
-    return 1 + kernels.size();
+    return 1 + kernels.size() + (layers == null ? 0 : layers.rows());
   }
 }

@@ -2,6 +2,7 @@ package dev.stepline.analysis.compare;
 
 import static java.util.Objects.requireNonNullElse;
 
+import dev.stepline.analysis.places.ModelKinds;
 import dev.stepline.analysis.reconcile.CollectiveWaits;
 import dev.stepline.analysis.reconcile.OpenChunk;
 import dev.stepline.schemas.GpuOp;
@@ -46,6 +47,7 @@ public final class Side implements Consumer<TimelineRecord> {
   final SamplePool profiledPeriods = new SamplePool();
   final SamplePool kernelTimes = new SamplePool();
   final KernelLedger kernels = new KernelLedger();
+  final SideLayers layers;
   final Set<ShapeKey.Part> knownParts = EnumSet.noneOf(ShapeKey.Part.class);
 
   /** Counts every step by shape, usable or not. */
@@ -63,7 +65,8 @@ public final class Side implements Consumer<TimelineRecord> {
   private record Row(StepTimeline step, List<WorkChunk> chunks) {}
 
   /** With null for a range it takes everything, the work that no step owns included. */
-  public Side(@Nullable Predicate<StepTimeline> range) {
+  public Side(@Nullable Predicate<StepTimeline> range, ModelKinds kinds) {
+    this.layers = new SideLayers(kinds);
     this.range = range;
   }
 
@@ -152,7 +155,8 @@ public final class Side implements Consumer<TimelineRecord> {
       periodNs = Math.max(periodNs, step.getPeriodNs() - overheadNs.applyAsLong(step));
       wallNs = Math.max(wallNs, step.getWallNs() - overheadNs.applyAsLong(step));
     }
-    return new Sample(steps, kvTokens, tokens(ofRanks.get(0)), 1, periodNs, wallNs, List.of());
+    return new Sample(
+        steps, kvTokens, tokens(ofRanks.get(0)), 1, periodNs, wallNs, List.of(), null);
   }
 
   private static long tokens(StepTimeline step) {
@@ -189,14 +193,18 @@ public final class Side implements Consumer<TimelineRecord> {
     if (captured.isEmpty()) {
       return;
     }
-    List<@Nullable Map<Long, Long>> waits =
-        CollectiveWaits.of(captured.stream().map(row -> OpenChunk.of(row.chunks())).toList());
+    List<List<OpenChunk>> chunks =
+        captured.stream().map(row -> OpenChunk.of(row.chunks())).toList();
+    List<@Nullable Map<Long, Long>> waits = CollectiveWaits.of(chunks);
     Map<String, KernelTotal> slowest = new TreeMap<>();
     long busiestNs = 0;
+    int busiest = 0;
     for (int i = 0; i < captured.size(); i++) {
       Collection<KernelTotal> ofRank =
           kernelsOf(captured.get(i), requireNonNullElse(waits.get(i), Map.of()));
-      busiestNs = Math.max(busiestNs, ofRank.stream().mapToLong(KernelTotal::totalNs).sum());
+      long rankNs = ofRank.stream().mapToLong(KernelTotal::totalNs).sum();
+      busiest = rankNs > busiestNs ? i : busiest;
+      busiestNs = Math.max(busiestNs, rankNs);
       ofRank.forEach(
           kernel ->
               slowest.merge(
@@ -214,7 +222,12 @@ public final class Side implements Consumer<TimelineRecord> {
               1,
               busiestNs,
               busiestNs,
-              List.copyOf(slowest.values())));
+              List.copyOf(slowest.values()),
+              layers.add(
+                  captured.stream().map(Row::step).toList(),
+                  busiest,
+                  chunks.get(busiest),
+                  requireNonNullElse(waits.get(busiest), Map.of()))));
     }
   }
 

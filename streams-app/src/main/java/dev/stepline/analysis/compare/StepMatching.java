@@ -9,6 +9,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
@@ -32,11 +33,23 @@ final class StepMatching {
 
   private record Matched(List<Cell> cells, KindCoverage coverage) {}
 
+  private record Overall(Measure.Scope scope, List<Cell> cells) {}
+
   private StepMatching() {}
 
   /** Null when they share nothing. */
   static @Nullable Measure of(
       Measure.Basis basis, SamplePool a, SamplePool b, Set<ShapeKey.Part> parts) {
+    return of(basis, a, b, parts, cells -> {});
+  }
+
+  /** Also hands over the cells that the overall change rests on, if there are any. */
+  static @Nullable Measure of(
+      Measure.Basis basis,
+      SamplePool a,
+      SamplePool b,
+      Set<ShapeKey.Part> parts,
+      Consumer<List<Cell>> shared) {
     boolean byWall = basis == Measure.Basis.WALL || basis == Measure.Basis.PROFILED_WALL;
     UnaryOperator<Sample> view = byWall ? Sample::byWall : UnaryOperator.identity();
     Map<ShapeKey, Series> ofA = a.byShape(parts);
@@ -71,9 +84,11 @@ final class StepMatching {
                     KernelChange.of(ofKind)));
           });
     }
+    Overall overall = overall(byKind, steady);
+    shared.accept(overall.cells());
     return new Measure(
         basis,
-        overall(byKind, steady),
+        overall.scope(),
         matchedShare(coverage, KindCoverage::a),
         matchedShare(coverage, KindCoverage::b),
         coverage,
@@ -135,8 +150,8 @@ final class StepMatching {
   }
 
   /** A kind with a few wild steps is left out, and named, where it would drown the others. */
-  private static Measure.Scope overall(Map<String, List<Cell>> byKind, List<Cell> steady) {
-    Measure.Scope all = whole("all shared steps", steady);
+  private static Overall overall(Map<String, List<Cell>> byKind, List<Cell> steady) {
+    Overall all = whole("all shared steps", steady);
     List<String> unsure =
         byKind.entrySet().stream()
             .filter(
@@ -146,16 +161,17 @@ final class StepMatching {
     if (unsure.isEmpty() || unsure.size() == byKind.size()) {
       return all;
     }
-    Measure.Scope rest =
+    Overall rest =
         whole(
             "all but " + String.join(" and ", unsure) + " steps",
             steady.stream().filter(cell -> !unsure.contains(cell.shape().kind())).toList());
-    return width(all.change()) > MOST_WIDENING * width(rest.change()) ? rest : all;
+    return width(all.scope().change()) > MOST_WIDENING * width(rest.scope().change()) ? rest : all;
   }
 
-  private static Measure.Scope whole(String name, List<Cell> cells) {
-    return new Measure.Scope(
-        name, null, 1, new Estimate(cells).change(1, 0), KernelChange.of(cells));
+  private static Overall whole(String name, List<Cell> cells) {
+    return new Overall(
+        new Measure.Scope(name, null, 1, new Estimate(cells).change(1, 0), KernelChange.of(cells)),
+        cells);
   }
 
   private static double width(Change change) {

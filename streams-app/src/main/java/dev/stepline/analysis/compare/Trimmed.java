@@ -78,4 +78,9 @@ final class Trimmed {
   Trimmed untrimmed() {
     return new Trimmed(sorted, steps / sorted.size(), false);
   }
+
+  /** Other samples, each of which stands for as many steps as these do. */
+  Trimmed with(List<Sample> samples) {
+    return new Trimmed(samples, steps / sorted.size());
+  }
 }

@@ -56,7 +56,7 @@ public final class StepLayering {
       StepLayers model =
           byCount.computeIfAbsent(
               pass.layers().size(),
-              count -> new StepLayers(count, new ArrayList<>(), new ArrayList<>()));
+              count -> new StepLayers(count, new ArrayList<>(), new ArrayList<>(), null));
       if (pass.doubt() != null) {
         doubted.add(model.getCount());
       }

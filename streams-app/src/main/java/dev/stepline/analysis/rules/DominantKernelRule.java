@@ -1,5 +1,6 @@
 package dev.stepline.analysis.rules;
 
+import dev.stepline.analysis.avro.JudgedStep;
 import dev.stepline.analysis.causes.Verdicts;
 import dev.stepline.analysis.reconcile.CollectiveWaits;
 import dev.stepline.analysis.settings.RuleSettings;
@@ -12,6 +13,7 @@ import dev.stepline.schemas.Text;
 import dev.stepline.schemas.WorkRows;
 import dev.stepline.schemas.avro.Finding;
 import dev.stepline.schemas.avro.Severity;
+import dev.stepline.schemas.avro.StepTimeline;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -28,17 +30,20 @@ final class DominantKernelRule implements Rule {
   private static final long LEAST_NS = 1_000_000;
   private static final String GRAPH_NS = "graphNs";
   private static final String WORK_NS = "workNs";
+  private static final String LAYERED_STEPS = "layeredSteps";
   private static final String SEGMENTS = "segments";
 
   private final KernelTotals totals;
 
   private final StepTally seen;
+  private final KernelPlaces places;
 
   private final double leastShare;
 
   DominantKernelRule(RunMemory memory, RuleSettings settings) {
     this.leastShare = settings.get(Threshold.DOMINANT_KERNEL);
     this.totals = new KernelTotals(memory);
+    this.places = new KernelPlaces(memory);
     this.seen = new StepTally(memory, "dominant-kernel");
   }
 
@@ -48,9 +53,24 @@ final class DominantKernelRule implements Rule {
   }
 
   @Override
+  public void observe(List<StepTimeline> ranks) {
+    if (ranks.get(0).getLayers() != null) {
+      seen.add(LAYERED_STEPS, 1);
+      places.begin(ranks.get(0), seen.get(LAYERED_STEPS));
+    }
+  }
+
+  @Override
+  public boolean endStep(List<StepTimeline> ranks, @Nullable JudgedStep judged) {
+    places.end(totals);
+    return false;
+  }
+
+  @Override
   public void observeWork(int rank, @Nullable Long step, WorkRows rows) {
     totals.add(rows);
     seen.place(rank, step);
+    places.add(rank, step, rows);
     long workNs = 0;
     long graphNs = 0;
     for (int row = 0; row < rows.size(); row++) {
@@ -83,7 +103,9 @@ final class DominantKernelRule implements Rule {
                 .setSummary(
                     "One kernel takes "
                         + Text.percent(share)
-                        + " of kernel time: "
+                        + " of kernel time"
+                        + places.clause(kernel.name())
+                        + ": "
                         + Text.shorten(kernel.name(), 80))
                 .setEvidence(
                     List.of(

@@ -123,6 +123,7 @@ final class Ledger {
         finding.getCause(),
         finding.getCertainty(),
         finding.getKernel(),
+        finding.getLayer(),
         finding.getCause() == null ? null : finding.getRanks(),
         finding.getEvidence().stream()
             .anyMatch(each -> each.getName().equals(Verdicts.CAPTURED_STEP)));

@@ -187,7 +187,7 @@ public final class Liveness {
   }
 
   private static Verdict verdict(List<Integer> ranks, Certainty certainty, String explanation) {
-    return new Verdict(Cause.HUNG_RANK.key(), certainty, explanation, ranks, null, List.of());
+    return new Verdict(Cause.HUNG_RANK.key(), certainty, explanation, ranks, null, List.of(), null);
   }
 
   private Map<String, Finding.Builder> silence(long nowNs) {

@@ -86,7 +86,7 @@ final class RegressionCauses {
   void observe(List<StepTimeline> ranks) {
     if (ranks.stream().anyMatch(step -> step.getMark().getProfiled())) {
       captures.noteProfiled();
-      profiler = WorkProfiler.of(ranks);
+      profiler = captures.hasRoom() ? WorkProfiler.of(ranks) : null;
     }
   }
 

@@ -296,6 +296,7 @@ final class RegressionRule implements Rule {
                     + verdict.getExplanation())
             .setRanks(verdict.getRanks())
             .setKernel(verdict.getKernel())
+            .setLayer(verdict.getLayer())
             .setEvidence(evidence);
     return Map.of(
         Spans.key(span),
