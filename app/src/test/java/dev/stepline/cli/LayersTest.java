@@ -219,6 +219,26 @@ class LayersTest {
   }
 
   @Test
+  void aRunKeepsTheKindsOfItsConfig() throws IOException {
+    Path config =
+        Files.writeString(
+            folder.resolve("config.json"),
+            "{\"num_hidden_layers\": 2, \"layer_types\": [\"sliding_attention\", \"full_attention\"]}");
+    Cli.run(
+            "run",
+            trace(1, true, pass(2, "flash_fwd_a")),
+            "--config",
+            config,
+            "--out",
+            folder.resolve("run"),
+            "--bootstrap",
+            Servers.kafka())
+        .succeeded();
+    assertThat(column(layers(folder.resolve("run")).get("layers"), "kind"))
+        .containsExactly("sliding-window dense", "full-attention dense");
+  }
+
+  @Test
   void twoLayersSideBySideShowWhatOnlyOneHas() throws IOException {
     Path trace = trace(1, true, pass(4, "flash_fwd_b"));
     JsonNode result = layers(trace, "--layer", 0, "--compare-layer", 1);

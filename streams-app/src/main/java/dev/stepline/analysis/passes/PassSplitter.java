@@ -8,6 +8,7 @@ import dev.stepline.schemas.StepFlag;
 import dev.stepline.schemas.WorkRows;
 import dev.stepline.schemas.avro.CorrectionMode;
 import dev.stepline.schemas.avro.Shape;
+import dev.stepline.schemas.avro.StepLayers;
 import dev.stepline.schemas.avro.StepTimeline;
 import dev.stepline.schemas.avro.WorkChunk;
 import java.util.ArrayList;
@@ -94,16 +95,15 @@ final class PassSplitter {
 
   private Found describe(
       Layout.Pass pass, int fromRow, int toRow, @Nullable StepTimeline wholeStep) {
-    List<Layout.Layer> layers =
-        pass.layers().stream()
-            .map(
-                layer ->
-                    new Layout.Layer(
-                        sequence.row(layer.from()),
-                        sequence.row(layer.feedForward()),
-                        sequence.row(layer.to()),
-                        layer.kind()))
-            .toList();
+    List<Layout.Layer> layers = new ArrayList<>();
+    for (Layout.Layer layer : pass.layers()) {
+      layers.add(
+          new Layout.Layer(
+              sequence.row(layer.from()),
+              sequence.row(layer.feedForward()),
+              sequence.row(layer.to()),
+              kindOf(pass, layers.size())));
+    }
     Extent all = extent(fromRow, toRow);
     Extent inLayers = extent(sequence.row(pass.from()), sequence.row(pass.to()));
     String doubt = pass.doubt();
@@ -133,6 +133,14 @@ final class PassSplitter {
             fromRow,
             layers,
             toRow));
+  }
+
+  /** A step's own kinds may come from a config that its run was given. */
+  private String kindOf(Layout.Pass pass, int layer) {
+    StepLayers stored = step == null ? null : step.getLayers();
+    return stored == null || stored.getCount() != pass.layers().size()
+        ? pass.layers().get(layer).kind()
+        : stored.getKinds().get(stored.getLayers().get(layer).getKind());
   }
 
   /** A sum, as streams interleave differently from pass to pass. */
