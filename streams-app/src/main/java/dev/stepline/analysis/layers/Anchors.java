@@ -78,12 +78,19 @@ final class Anchors {
    * layer.
    */
   int[] guessedCores() {
-    return best.stream()
-        .map(Repeat::positions)
-        .filter(this::couldBeLayers)
-        .findFirst()
-        .map(this::coresOf)
-        .orElse(new int[0]);
+    int[] byAnchor =
+        best.stream()
+            .map(Repeat::positions)
+            .filter(this::couldBeLayers)
+            .findFirst()
+            .map(this::coresOf)
+            .orElse(new int[0]);
+    // Blocks are the better guide where they show: an anchor may miss a kind of layer.
+    int[] byBlock = HiddenLayers.all(kernels);
+    return byBlock.length >= Math.max(FEWEST_REPEATS, SAME_PERIOD_SHARE * byAnchor.length)
+            && couldBeLayers(byBlock)
+        ? byBlock
+        : byAnchor;
   }
 
   /** The same from the kernels that a user named, of which a layer may have several. */
@@ -196,8 +203,8 @@ final class Anchors {
           Math.max(i == 0 ? 0 : Math.max(anchors[i - 1], cores[i - 1]) + 1, anchors[i] - intoLayer);
       int end = i + 1 < anchors.length ? anchors[i + 1] - 1 : kernels.size() - 1;
       int gemm = kernels.first(start, end, kernels::isMatmul);
-      int next = kernels.first(gemm, end, at -> !kernels.isMatmul(at));
-      cores[i] = gemm < 0 || next < 0 ? start : next;
+      int next = gemm < 0 ? -1 : kernels.first(gemm, end, at -> !kernels.isMatmul(at));
+      cores[i] = next < 0 ? start : next;
     }
     return cores;
   }

@@ -59,19 +59,43 @@ final class AttentionCores {
               case ELEMENTWISE, MEMORY, REDUCTION, QUANTIZATION, EMBEDDING, UNCATEGORISED -> false;
               default -> true;
             };
-    int before = kernels.last(at - MOST_AROUND_SOFTMAX, at, decides);
+    // Some models cap their scores with a tanh.
+    int before =
+        kernels.last(
+            at - MOST_AROUND_SOFTMAX,
+            at,
+            decides.and(other -> !kernels.is(other, KernelGroup.ACTIVATION)));
     int after = kernels.first(at + 1, at + MOST_AROUND_SOFTMAX, decides);
     return before >= 0
         && kernels.is(before, KernelGroup.GEMM)
         && after >= 0
-        && kernels.is(after, KernelGroup.GEMM);
+        && kernels.is(after, KernelGroup.GEMM)
+        && !routes(kernels, at);
+  }
+
+  /** Shared experts on another stream can put their GEMMs between a router's softmax and choice. */
+  private static boolean routes(Kernels kernels, int softmax) {
+    int next =
+        kernels.first(
+            softmax,
+            softmax + MOST_AROUND_SOFTMAX,
+            at -> kernels.isRouted(at) || kernels.couldBeNorm(at));
+    return next >= 0 && kernels.isRouted(next);
   }
 
   private boolean partsLayers(int gap) {
     int gemms = kernels.count(all[gap], all[gap + 1], kernels::isMatmul);
-    if (kernels.is(all[gap], "linear_attention") || kernels.is(all[gap + 1], "linear_attention")) {
-      // A Mamba layer may have no feed-forward block.
-      return gemms >= 2;
+    boolean linear = kernels.is(all[gap], "linear_attention");
+    boolean nextLinear = kernels.is(all[gap + 1], "linear_attention");
+    if (linear || nextLinear) {
+      // A Mamba layer may have no feed-forward block. Attention beside it shares its input norm.
+      int projection = kernels.first(all[gap], all[gap + 1], kernels::isMatmul);
+      return gemms >= 2
+          && (linear == nextLinear
+              || kernels.has(
+                  projection,
+                  all[gap + 1],
+                  at -> kernels.couldBeNorm(at) || kernels.isFeedForward(at)));
     } else if (kernels.has(all[gap], all[gap + 1], kernels::isFeedForward)) {
       return gemms > 0;
     }

@@ -66,12 +66,28 @@ final class Kernels {
     return is(at, KernelGroup.ACTIVATION) || is(at, KernelGroup.MOE);
   }
 
+  /** Experts written out in PyTorch show only by their router's top-k. */
+  boolean isRouted(int at) {
+    return is(at, KernelGroup.MOE) || is(at, "topk");
+  }
+
   boolean isNorm(int at) {
     return is(at, KernelGroup.NORM) || is(at, "allreduce_norm") || isMhcPre(at);
   }
 
+  /** Also the heart of a norm that is written out in PyTorch, or that Inductor gave no name. */
+  boolean couldBeNorm(int at) {
+    return isNorm(at) || is(at, "mean") || is(at, "fused_reduction");
+  }
+
   boolean isMhcPre(int at) {
     return key(at).startsWith("mhc_pre");
+  }
+
+  /** The GEMM that ends an attention; -1 when there is none. A bare softmax's values come first. */
+  int projection(int core, int to) {
+    int gemm = first(core, to, this::isMatmul);
+    return gemm >= 0 && is(core, "softmax") ? first(gemm + 1, to, this::isMatmul) : gemm;
   }
 
   /** -1 when there is none. */
@@ -122,6 +138,13 @@ final class Kernels {
             .map(name -> name.toLowerCase(Locale.ROOT).contains(wanted))
             .toList();
     return positions(at -> named.get(id(at)));
+  }
+
+  /** Whether the same kernels run in the same order from both positions. */
+  boolean same(int from, int otherFrom, int length) {
+    return Math.min(from, otherFrom) >= 0
+        && Math.max(from, otherFrom) + length <= size()
+        && !has(from, from + length, at -> id(at) != id(at - from + otherFrom));
   }
 
   /** Whether two stretches run nearly the same kernels, in any order: streams interleave freely. */

@@ -60,7 +60,8 @@ public final class LayerFinder {
   }
 
   private Layout search(Kernels kernels) {
-    int[] cores = AttentionCores.of(kernels);
+    int[] named = AttentionCores.of(kernels);
+    int[] cores = HiddenLayers.with(kernels, named);
     String doubt = null;
     String anchor = overrides.anchor();
     if (anchor != null) {
@@ -73,7 +74,7 @@ public final class LayerFinder {
                   + cores.length
                   + " layers in all, and the attention kernels "
                   + known;
-    } else if (cores.length < 2) {
+    } else if (named.length < 2) {
       cores = new Anchors(kernels).guessedCores();
       doubt = "no attention kernel is known by name, so the layers rest on repetition alone";
     }
@@ -87,16 +88,24 @@ public final class LayerFinder {
         earliest = own[0] + 1;
       } else {
         int latest = i + 1 < split.size() ? split.get(i + 1)[0] : kernels.size();
-        passes.add(PassCutter.cut(kernels, own, earliest, latest, doubt));
+        String ownDoubt = doubt != null || anchor != null ? doubt : unnamed(own, named);
+        passes.add(PassCutter.cut(kernels, own, earliest, latest, ownDoubt));
         earliest = passes.get(passes.size() - 1).to();
       }
     }
     return new Layout(passes);
   }
 
+  private static @Nullable String unnamed(int[] cores, int[] named) {
+    long count = Arrays.stream(cores).filter(at -> Arrays.binarySearch(named, at) < 0).count();
+    return count == 0
+        ? null
+        : count + " of its layers have no attention kernel that is known by name";
+  }
+
   private Stream<int[]> ofGivenLength(int[] cores) {
     Integer layers = overrides.layers();
-    if (layers == null || cores.length % layers != 0) {
+    if (layers == null || layers < 2 || cores.length % layers != 0) {
       return Stream.<int[]>of(cores);
     }
     return IntStream.range(0, cores.length / layers)

@@ -50,7 +50,7 @@ final class LayerKinds {
         String attention = attentions.get(layer);
         kinds.add(
             (mixed && attention.isEmpty() ? FULL : attention)
-                + (hasExperts(kernels, cores.get(layer), to) ? MOE : DENSE));
+                + (kernels.has(cores.get(layer), to, kernels::isRouted) ? MOE : DENSE));
       }
     }
     return withVariants(kernels, cores, kinds);
@@ -65,11 +65,6 @@ final class LayerKinds {
     return kernels.isAttention(core) && SAYS_SLIDING.matcher(kernels.name(core)).find()
         ? SLIDING
         : "";
-  }
-
-  /** Experts written out in PyTorch show only by their router's top-k. */
-  private static boolean hasExperts(Kernels kernels, int core, int to) {
-    return kernels.has(core, to, at -> kernels.is(at, KernelGroup.MOE) || kernels.is(at, "topk"));
   }
 
   /** Layers of one kind that run different attention kernels are told apart by a letter. */

@@ -48,6 +48,7 @@ final class PassBreaks {
     }
     PassBreaks found = new PassBreaks(kernels, cores);
     found.addMarked();
+    found.addRestarts();
     BitSet marked = (BitSet) found.breaks.clone();
     found.forEachStretch(marked, found::addEven);
     List<int[]> passes = new ArrayList<>();
@@ -83,6 +84,7 @@ final class PassBreaks {
                     cores[gap], cores[gap + 1], at -> kernels.id(at) == kernels.id(opening)));
     add(MOST_WEAK_SHARE, gap -> embeddings[gap] > usual);
     add(MOST_WEAK_SHARE, gap -> kernels.has(cores[gap], cores[gap + 1], KernelGroup.CONVOLUTION));
+    add(1, this::changesModel);
   }
 
   private void add(double mostShare, IntPredicate isMarked) {
@@ -90,6 +92,37 @@ final class PassBreaks {
     if (marked.length <= mostShare * gaps) {
       Arrays.stream(marked).forEach(breaks::set);
     }
+  }
+
+  /** A tower gives way to another: other attention, other layers, and a projection between. */
+  private boolean changesModel(int gap) {
+    int layers = FEWEST_LAYERS_BETWEEN_ODD;
+    if (gap + 1 < layers || gap + layers > gaps || !hasExtraGemm(gap)) {
+      return false;
+    }
+    BitSet before = new BitSet();
+    IntStream.range(0, layers).forEach(back -> before.set(kernels.id(cores[gap - back])));
+    return IntStream.rangeClosed(1, layers).noneMatch(on -> before.get(kernels.id(cores[gap + on])))
+        && !kernels.alike(cores[gap - 1], cores[gap], cores[gap + 1], cores[gap + 2]);
+  }
+
+  /** With no embedding and no head, as in a pipeline's middle, the work's first kernel returns. */
+  private void addRestarts() {
+    List<Integer> again = gapsWith(at -> kernels.id(at) == kernels.id(0));
+    int layers = again.isEmpty() ? 0 : again.get(0) + 1;
+    if (breaks.isEmpty()
+        && layers * (again.size() + 1L) == cores.length
+        && isEven(again, 0, cores.length)) {
+      again.forEach(breaks::set);
+    }
+    List<Integer> sends = gapsWith(at -> kernels.is(at, "send_recv"));
+    if (breaks.isEmpty() && !sends.isEmpty() && isEven(sends, 0, cores.length)) {
+      sends.forEach(breaks::set);
+    }
+  }
+
+  private List<Integer> gapsWith(IntPredicate test) {
+    return IntStream.range(0, gaps).filter(gap -> count(gap, test) > 0).boxed().toList();
   }
 
   private boolean isTraining(int at) {
@@ -107,14 +140,14 @@ final class PassBreaks {
     return kernels.is(at, KernelGroup.EMBEDDING);
   }
 
-  /** Routers choose too, but their experts follow. */
+  /** Routers choose too, but their experts follow with no norm before them. */
   private boolean samples(int gap) {
-    int at =
-        kernels.last(
-            cores[gap],
-            cores[gap + 1],
-            each -> CHOICES.contains(kernels.key(each)) || kernels.isFeedForward(each));
-    return at >= 0 && !kernels.isFeedForward(at);
+    int end = cores[gap + 1];
+    int choice = kernels.last(cores[gap], end, at -> CHOICES.contains(kernels.key(at)));
+    int block = choice < 0 ? -1 : kernels.first(choice, end, kernels::isFeedForward);
+    return choice >= 0
+        && (block < 0
+            || kernels.has(choice, block, at -> kernels.isNorm(at) || kernels.is(at, "mean")));
   }
 
   /**
@@ -146,8 +179,10 @@ final class PassBreaks {
                     && kernels.key(cores[other]).equals(kernels.key(cores[other + 1])));
   }
 
+  /** Experts written out in PyTorch show by a top-k, and then an activation each. */
   private int moe(int gap) {
-    return count(gap, at -> kernels.is(at, KernelGroup.MOE));
+    boolean routed = count(gap, at -> kernels.is(at, "topk")) > 0;
+    return count(gap, at -> routed ? kernels.isFeedForward(at) : kernels.is(at, KernelGroup.MOE));
   }
 
   private int count(int gap, IntPredicate test) {

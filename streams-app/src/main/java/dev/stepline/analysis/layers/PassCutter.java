@@ -3,6 +3,7 @@ package dev.stepline.analysis.layers;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -14,13 +15,16 @@ final class PassCutter {
   /** A layer with this many times the GEMMs of all its neighbours is two. */
   private static final double DOUBLE = 1.75;
 
+  /** One with more GEMMs than they, and this many times their kernels, is what remains of two. */
+  private static final double LONG = 1.3;
+
   private final Kernels kernels;
   private final LayerCuts cuts;
   private final List<Integer> starts = new ArrayList<>();
-  private final List<Integer> cores = new ArrayList<>();
-  private int unnamedLayers;
+  private final List<Integer> cores;
 
-  private PassCutter(Kernels kernels) {
+  private PassCutter(Kernels kernels, int[] cores) {
+    this.cores = IntStream.of(cores).boxed().toList();
     this.kernels = kernels;
     this.cuts = new LayerCuts(kernels);
   }
@@ -33,8 +37,8 @@ final class PassCutter {
    */
   static Layout.Pass cut(
       Kernels kernels, int[] cores, int earliest, int latest, @Nullable String doubt) {
-    PassCutter cutter = new PassCutter(kernels);
-    cutter.cutBetween(cores);
+    PassCutter cutter = new PassCutter(kernels, cores);
+    cutter.cutBetween();
     cutter.starts.set(0, cutter.firstStart(earliest));
     int end = cutter.end(cores[cores.length - 1], latest);
     cutter.starts.add(end);
@@ -44,41 +48,12 @@ final class PassCutter {
         doubt != null ? doubt : cutter.doubt(earliest));
   }
 
-  private void cutBetween(int[] known) {
+  private void cutBetween() {
     starts.add(0);
-    cores.add(known[0]);
-    for (int i = 1; i < known.length; i++) {
-      int start = cuts.after(known[i - 1], known[i]);
-      start = start < 0 ? known[i] : start;
-      for (int next = afterUnnamed(start, known[i]);
-          next >= 0;
-          next = afterUnnamed(start, known[i])) {
-        starts.add(start);
-        cores.add(kernels.first(start, next, this::couldBeAttention));
-        unnamedLayers++;
-        start = next;
-      }
-      starts.add(start);
-      cores.add(known[i]);
+    for (int layer = 1; layer < cores.size(); layer++) {
+      int start = cuts.after(cores.get(layer - 1), cores.get(layer));
+      starts.add(start > cores.get(layer - 1) ? start : cores.get(layer));
     }
-  }
-
-  /**
-   * The end of a whole layer here whose attention kernel is unknown or was not recorded; else -1.
-   */
-  private int afterUnnamed(int start, int core) {
-    int attention = kernels.first(start, core, this::couldBeAttention);
-    int end = attention < 0 ? -1 : cuts.after(attention, core);
-    return end > start
-            && kernels.has(attention, end, kernels::isFeedForward)
-            && kernels.count(start, end, kernels::isMatmul) >= 4
-            && kernels.count(start, end, kernels::isNorm) >= 2
-        ? end
-        : -1;
-  }
-
-  private boolean couldBeAttention(int at) {
-    return kernels.is(at, KernelGroup.ATTENTION) || kernels.is(at, KernelGroup.UNCATEGORISED);
   }
 
   private int firstStart(int earliest) {
@@ -133,7 +108,7 @@ final class PassCutter {
   /** The last norm before the block, or lacking one whatever follows the output projection. */
   private int feedForward(int layer) {
     int end = starts.get(layer + 1);
-    int projection = kernels.first(cores.get(layer), end, kernels::isMatmul);
+    int projection = kernels.projection(cores.get(layer), end);
     if (projection < 0) {
       return end;
     }
@@ -149,11 +124,9 @@ final class PassCutter {
 
   private @Nullable String doubt(int earliest) {
     int count = cores.size();
-    if (unnamedLayers > 0) {
-      return unnamedLayers + " of its layers have no attention kernel that is known by name";
-    } else if (earliest == 0 && beginsMidPass()) {
+    if (earliest == 0 && beginsMidPass()) {
       return "the work begins in the middle of a pass";
-    } else if (starts.get(count) == kernels.size() && 2 * gemms(count - 1) <= gemms(count - 2)) {
+    } else if (endsMidPass()) {
       return "the work ends in the middle of a pass";
     }
     int odd = IntStream.range(0, count).filter(this::isOutOfScale).findFirst().orElse(-1);
@@ -162,7 +135,7 @@ final class PassCutter {
           + odd
           + " has "
           + gemms(odd)
-          + " GEMMs, unlike any near it, so it may be a part of a layer or several";
+          + " GEMMs, unlike others near it, so it may be a part of a layer or several";
     }
     long regular = IntStream.range(0, count).filter(this::hasLikeNearby).count();
     return regular < LEAST_REGULAR_SHARE * count
@@ -170,28 +143,56 @@ final class PassCutter {
         : null;
   }
 
-  /** The first layer lacks its head, or an earlier one ends with no embedding after it. */
+  /** The first layer lacks its head, or what precedes it is another's end and no embedding. */
   private boolean beginsMidPass() {
     int start = starts.get(0);
-    if (!kernels.has(0, cores.get(0), kernels::isMatmul)
-        && kernels.has(starts.get(1), cores.get(1), kernels::isMatmul)) {
+    int core = cores.get(0);
+    if ((!kernels.has(0, core, kernels::isMatmul)
+            && kernels.has(starts.get(1), cores.get(1), kernels::isMatmul))
+        || nearby(0).anyMatch(layer -> kernels.same(0, cores.get(layer) - core, core))) {
       return true;
     }
     int block = kernels.last(0, start, kernels::isFeedForward);
     return block >= 0
-        && start <= starts.get(2) - starts.get(1)
+        && start <= length(1)
         && kernels.has(starts.get(1), starts.get(2), at -> kernels.id(at) == kernels.id(block))
         && !kernels.has(block, start, KernelGroup.EMBEDDING)
         && !kernels.has(0, start, KernelGroup.CONVOLUTION);
   }
 
+  /** All that follows the last core follows another too, and it does not stop at a final norm. */
+  private boolean endsMidPass() {
+    int last = cores.size() - 1;
+    int rest = kernels.size() - cores.get(last);
+    return starts.get(last + 1) == kernels.size()
+        || nearby(last)
+            .anyMatch(
+                layer ->
+                    kernels.same(cores.get(last), cores.get(layer), rest)
+                        && cores.get(layer) + rest != firstGemm(layer + 1));
+  }
+
+  private int firstGemm(int layer) {
+    return kernels.first(starts.get(layer), cores.get(layer), kernels::isMatmul);
+  }
+
   /** A lone dense layer among MoE ones may well be smaller. */
   private boolean isOutOfScale(int layer) {
-    return nearby(layer)
-        .allMatch(
-            other ->
-                gemms(layer) >= DOUBLE * Math.max(1, gemms(other))
-                    || (gemms(layer) <= 2 && gemms(other) >= 4));
+    int own = gemms(layer);
+    IntPredicate dwarfs =
+        other ->
+            own >= DOUBLE * Math.max(1, gemms(other))
+                || (own > gemms(other) && length(layer) >= LONG * length(other));
+    IntPredicate isWhole = other -> gemms(other) >= 4;
+    // Where only some Mamba layers have a block, models differ in what they count as a layer.
+    boolean mamba = kernels.is(cores.get(layer), "linear_attention");
+    return nearby(layer).allMatch(dwarfs)
+        || (own <= 2
+            && (mamba ? nearby(layer).anyMatch(isWhole) : nearby(layer).allMatch(isWhole)));
+  }
+
+  private int length(int layer) {
+    return starts.get(layer + 1) - starts.get(layer);
   }
 
   private boolean hasLikeNearby(int layer) {
