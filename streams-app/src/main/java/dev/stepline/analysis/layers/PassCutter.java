@@ -45,7 +45,7 @@ final class PassCutter {
     return new Layout.Pass(
         cutter.layers(),
         cutter.ownUntil(end, latest),
-        doubt != null ? doubt : cutter.doubt(earliest));
+        doubt != null ? doubt : cutter.doubt(earliest, latest));
   }
 
   private void cutBetween() {
@@ -122,12 +122,14 @@ final class PassCutter {
         : 1 + (reduction < 0 ? projection : kernels.last(projection, reduction, kernels::isMatmul));
   }
 
-  private @Nullable String doubt(int earliest) {
+  private @Nullable String doubt(int earliest, int latest) {
     int count = cores.size();
     if (earliest == 0 && beginsMidPass()) {
       return "the work begins in the middle of a pass";
     } else if (endsMidPass()) {
       return "the work ends in the middle of a pass";
+    } else if (kernels.has(starts.get(count), latest, kernels::isAttention)) {
+      return "attention runs after its last layer";
     }
     int odd = IntStream.range(0, count).filter(this::isOutOfScale).findFirst().orElse(-1);
     if (odd >= 0) {

@@ -105,6 +105,13 @@ class LayerDoubtsTest {
   }
 
   @Test
+  void aLastLayerThatALostActivationHidesIsDoubted() {
+    String text = pass(12, i -> i == 10 ? DENSE.replace("silu ", "") : DENSE);
+
+    assertThat(only(text).doubt()).isEqualTo("attention runs after its last layer");
+  }
+
+  @Test
   void aLostSmallKernelOrALoneDenseLayerRaisesNoDoubt() {
     String shared = MOE + " gemm silu gemm";
 
