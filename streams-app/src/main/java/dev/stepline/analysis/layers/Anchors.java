@@ -109,10 +109,18 @@ final class Anchors {
                             ? positions[i + 1]
                             : 2 * positions[i] - positions[i - 1],
                         kernels::isFeedForward))
-            .map(i -> positions[i])
             .toArray();
     if (beforeBlocks.length > 1 && beforeBlocks.length < SAME_PERIOD_SHARE * positions.length) {
-      return coresOf(beforeBlocks);
+      IntStream.Builder kept = IntStream.builder();
+      int previous = -2;
+      for (int i : beforeBlocks) {
+        // A layer has several anchors here, so a block straight after another is a head.
+        if (i > previous + 1) {
+          kept.add(positions[i]);
+          previous = i;
+        }
+      }
+      return coresOf(kept.build().toArray());
     }
     int each = perLayer(positions);
     // With one too many, the odd one comes before the first layer or after the last.

@@ -66,7 +66,9 @@ public final class LayerFinder {
     String anchor = overrides.anchor();
     if (anchor != null) {
       int known = cores.length;
-      cores = new Anchors(kernels).coresNamed(anchor, known);
+      int[] anchored = new Anchors(kernels).coresNamed(anchor, known);
+      // Where they agree, attention places each layer more exactly.
+      cores = anchored.length == known ? cores : anchored;
       doubt =
           known < 2 || known == cores.length
               ? null

@@ -30,13 +30,20 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** Overrides, memory and robustness, on made-up sequences. */
 class LayerFinderTest {
   @ParameterizedTest
-  @ValueSource(strings = {"ROTARY", "fmha", "silu", "rmsnorm"})
+  @ValueSource(strings = {"ROTARY", "novel", "silu", "rmsnorm"})
   void anAnchorAnywhereInALayerGivesTheSameCuts(String anchor) {
-    String text = pass(12, DENSE);
+    String text = pass(12, DENSE.replace("attn", "novel"));
     List<Layout.Pass> found = find(text, new Overrides(anchor, null));
 
     assertThat(starts(found)).isEqualTo(starts(text));
     assertThat(found.get(0).doubt()).isNull();
+  }
+
+  @Test
+  void anActivationInTheHeadAddsNoLayerToAnAnchorsCount() {
+    String text = pass(12, DENSE).replace("head_gemm", "gemm silu head_gemm").repeat(2);
+
+    assertThat(counts(find(text, new Overrides("rmsnorm", null)))).containsExactly(12, 12);
   }
 
   @Test
