@@ -44,7 +44,7 @@ public final class Layers {
     PassCollector found = new PassCollector(categories, options.overrides(), pass -> false);
     RunResult run = loader.load(inputs, Reading.observedBy(found));
     String name = inputs.locations().get(0);
-    List<RankLayers> ranks = found.ranks(config, options.overrides().layers());
+    List<RankLayers> ranks = found.ranks(config);
     RankLayers shown = choose(name, ranks, run, options);
     Integer number = options.pass() != null ? options.pass() : shown.typicalPass();
     PassBreakdown breakdown = null;
@@ -59,14 +59,6 @@ public final class Layers {
       if (breakdown == null) {
         throw new BadInputException(name + ": it changed while it was read; try again");
       }
-    }
-    String anchor = options.overrides().anchor();
-    if (anchor != null && shown.count() == null) {
-      run =
-          run.withNotice(
-              "No kernel that repeats within a pass has '"
-                  + Text.shorten(anchor, 80)
-                  + "' in its name.");
     }
     return new LayerReport(
         run,

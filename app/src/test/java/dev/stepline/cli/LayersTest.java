@@ -239,6 +239,21 @@ class LayersTest {
   }
 
   @Test
+  void theModelThatSamplesGivesTheCountThoughAnEncoderTakesLonger() throws IOException {
+    List<String> names = new ArrayList<>(pass(8, "flash_fwd_a"));
+    names.remove("argmax_kernel");
+    names.addAll(pass(6, "flash_fwd_a"));
+    Path trace = trace(1, true, names);
+    JsonNode result = layers(trace);
+    assertThat(column(result.get("passes"), "layer_count")).containsExactly("8", "6");
+    assertThat(result.get("layer_count").asInt()).isEqualTo(6);
+    Path config = Files.writeString(folder.resolve("config.json"), "{\"num_hidden_layers\": 8}");
+    assertThat(layers(trace, "--config", config).get("certainty").asText()).isEqualTo("unsettled");
+    assertThat(layers(trace, "--profile", "dsv3_mla").get("doubts").toString())
+        .contains("flash_fwd_mla_combine");
+  }
+
+  @Test
   void twoLayersSideBySideShowWhatOnlyOneHas() throws IOException {
     Path trace = trace(1, true, pass(4, "flash_fwd_b"));
     JsonNode result = layers(trace, "--layer", 0, "--compare-layer", 1);

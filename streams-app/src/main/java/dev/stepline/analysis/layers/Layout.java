@@ -23,9 +23,10 @@ public record Layout(List<Pass> passes) {
    * One pass through a model's layers.
    *
    * @param ownUntil what follows the last layer is surely this pass's up to here
+   * @param samples a token is chosen after it
    * @param doubt why its count may be wrong; null when nothing speaks against it
    */
-  public record Pass(List<Layer> layers, int ownUntil, @Nullable String doubt) {
+  public record Pass(List<Layer> layers, int ownUntil, boolean samples, @Nullable String doubt) {
     public int from() {
       return layers.get(0).from();
     }

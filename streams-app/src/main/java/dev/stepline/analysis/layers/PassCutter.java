@@ -45,6 +45,7 @@ final class PassCutter {
     return new Layout.Pass(
         cutter.layers(),
         cutter.ownUntil(end, latest),
+        kernels.has(end, latest, KernelGroup.SAMPLING),
         doubt != null ? doubt : cutter.doubt(earliest, latest));
   }
 

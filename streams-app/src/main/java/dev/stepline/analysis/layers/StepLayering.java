@@ -9,26 +9,20 @@ import dev.stepline.schemas.avro.StepLayers;
 import dev.stepline.schemas.avro.StepTimeline;
 import dev.stepline.schemas.avro.StepWork;
 import java.util.ArrayList;
-import java.util.Comparator;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Gives a captured step its layers. Where a step runs several models, as a vision encoder before a
- * language model, they are those of the one with the most kernel time. A doubtful count gives none.
+ * Gives a captured step its layers. Where a step runs several models, they are the {@link
+ * MainModel}'s. A doubtful count gives none.
  */
 public final class StepLayering {
   /** They keep a step's record small, and its search short. */
   private static final int MOST_LAYERS = 2048;
 
   private static final int MOST_KERNELS = 100_000;
-
-  /** With less of the kernel time in its layers, a model is not what the step is about. */
-  static final double LEAST_SHARE = 0.25;
 
   /** The runs of a fleet share their sequences, and what is remembered changes no result. */
   private static final ThreadLocal<LayerFinder> FINDER =
@@ -50,16 +44,14 @@ public final class StepLayering {
     KernelSequence sequence = new KernelSequence();
     rows.forEach(sequence::add);
     Map<Integer, StepLayers> byCount = new TreeMap<>();
-    Set<Integer> doubted = new HashSet<>();
+    List<MainModel.Weighed> weighed = new ArrayList<>();
     Timer timer = new Timer(rows);
     for (Layout.Pass pass : FINDER.get().find(sequence).passes()) {
       StepLayers model =
           byCount.computeIfAbsent(
               pass.layers().size(),
               count -> new StepLayers(count, new ArrayList<>(), new ArrayList<>(), null));
-      if (pass.doubt() != null) {
-        doubted.add(model.getCount());
-      }
+      long passNs = 0;
       for (Layout.Layer layer : pass.layers()) {
         if (!model.getKinds().contains(layer.kind())) {
           model.getKinds().add(layer.kind());
@@ -68,20 +60,21 @@ public final class StepLayering {
         time.setIndex(model.getLayers().size() % model.getCount());
         time.setKind(model.getKinds().indexOf(layer.kind()));
         model.getLayers().add(time);
+        passNs += time.getKernelNs();
       }
+      weighed.add(
+          new MainModel.Weighed(model.getCount(), passNs, pass.samples(), pass.doubt() != null));
     }
-    return byCount.values().stream()
-        .max(Comparator.comparingLong(StepLayering::kernelNs))
-        .filter(
-            main ->
-                !doubted.contains(main.getCount())
-                    && main.getLayers().size() <= MOST_LAYERS
-                    && kernelNs(main) >= LEAST_SHARE * work.getKernelNs())
-        .orElse(null);
-  }
-
-  private static long kernelNs(StepLayers layers) {
-    return layers.getLayers().stream().mapToLong(LayerTime::getKernelNs).sum();
+    Integer count = MainModel.countOf(weighed);
+    StepLayers main = count == null ? null : byCount.get(count);
+    return main != null
+            && main.getLayers().size() <= MOST_LAYERS
+            && weighed.stream()
+                .noneMatch(pass -> pass.doubted() && pass.layers() == main.getCount())
+            && weighed.stream().mapToLong(MainModel.Weighed::kernelNs).sum()
+                >= MainModel.LEAST_SHARE * work.getKernelNs()
+        ? main
+        : null;
   }
 
   /** Walks a step's rows once, from chunk to chunk. */

@@ -26,4 +26,5 @@ public record ModelPass(
     long layersWallNs,
     long firstLayerWallNs,
     long likeness,
+    boolean samples,
     @Nullable String doubt) {}

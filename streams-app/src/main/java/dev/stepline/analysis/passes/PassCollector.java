@@ -44,6 +44,7 @@ public final class PassCollector implements Consumer<TimelineRecord> {
   private static final int MOST_UNCATEGORISED_NAMES = 10_000;
 
   private final KernelCategories categories;
+  private final LayerFinder.Overrides overrides;
   private final LayerFinder finder;
   private final Predicate<ModelPass> mustKeep;
   private final SortedMap<Integer, RankPasses> ranks = new TreeMap<>();
@@ -70,6 +71,7 @@ public final class PassCollector implements Consumer<TimelineRecord> {
       KernelCategories categories, LayerFinder.Overrides overrides, Predicate<ModelPass> mustKeep) {
     this.categories = categories;
     this.finder = new LayerFinder(categories, overrides);
+    this.overrides = overrides;
     this.mustKeep = mustKeep;
   }
 
@@ -188,9 +190,9 @@ public final class PassCollector implements Consumer<TimelineRecord> {
   }
 
   /** Each rank that has kernels, with what was found on it. Call once, at the timeline's end. */
-  public List<RankLayers> ranks(@Nullable ModelLayers config, @Nullable Integer givenCount) {
+  public List<RankLayers> ranks(@Nullable ModelLayers config) {
     return ranks.entrySet().stream()
-        .map(rank -> new RankLayers(rank.getKey(), rank.getValue(), config, givenCount))
+        .map(rank -> new RankLayers(rank.getKey(), rank.getValue(), config, overrides))
         .toList();
   }
 

@@ -125,6 +125,7 @@ final class PassSplitter {
             inLayers.wallNs(),
             extent(layers.get(0).from(), layers.get(0).to()).wallNs(),
             likeness(sequence.row(pass.from()), sequence.row(pass.to())),
+            pass.samples(),
             doubt),
         new PassWork(
             chunks,

@@ -2,6 +2,8 @@ package dev.stepline.analysis.passes;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.stepline.analysis.layers.LayerFinder;
+import dev.stepline.analysis.layers.MainModel;
 import dev.stepline.analysis.layers.ModelLayers;
 import dev.stepline.analysis.reconcile.Robust;
 import dev.stepline.schemas.Text;
@@ -12,22 +14,15 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.TreeMap;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/**
- * One rank's passes, and its count of layers: that of the passes with the most kernel time, since a
- * trace may also hold an encoder, a draft model or a pass that is cut off.
- */
+/** One rank's passes, and its {@link MainModel}'s count of layers. */
 public final class RankLayers {
   private static final int FEWEST_ALIKE = 3;
   private static final double STEADY_SHARE = 0.1;
-
-  /** Less than this of the kernel time in layers, and the main model may have been missed. */
-  private static final double LEAST_SHARE = 0.2;
 
   /** How a pass's wall stands to the median of the passes like it. */
   public enum State {
@@ -54,7 +49,7 @@ public final class RankLayers {
       int rank,
       PassCollector.RankPasses found,
       @Nullable ModelLayers config,
-      @Nullable Integer givenCount) {
+      LayerFinder.Overrides overrides) {
     this.rank = rank;
     this.passes =
         found.passes.stream().sorted(Comparator.comparingLong(ModelPass::startNs)).toList();
@@ -67,14 +62,28 @@ public final class RankLayers {
                 Robust.median(
                     group.stream().mapToDouble(pass -> (double) pass.wallNs()).toArray())));
     passes.forEach(pass -> states.add(stateOf(pass)));
-    Integer expected =
-        givenCount != null ? givenCount : config == null ? null : Integer.valueOf(config.count());
     this.count =
-        expected != null && passes.stream().anyMatch(pass -> pass.layers() == expected)
-            ? expected
-            : heaviestCount();
+        MainModel.countOf(
+            passes.stream()
+                .map(
+                    pass ->
+                        new MainModel.Weighed(
+                            pass.layers(),
+                            pass.layersKernelNs(),
+                            pass.samples(),
+                            pass.doubt() != null))
+                .toList());
+    Integer given = overrides.layers();
+    String anchor = overrides.anchor();
+    // A count that was asked for cannot confirm itself.
+    boolean confirmed = config != null && given == null;
     if (count == null) {
-      doubts.add("nothing in its kernels repeats as a transformer's layers do");
+      doubts.add(
+          anchor == null
+              ? "nothing in its kernels repeats as a transformer's layers do"
+              : "no kernel that repeats in a pass has '"
+                  + Text.shorten(anchor, 80)
+                  + "' in its name; try with no anchor or profile");
     } else if (config != null && config.count() != count) {
       doubts.add(
           "the config has "
@@ -82,15 +91,15 @@ public final class RankLayers {
               + ", and the trace "
               + count
               + hint(config.count(), count));
-    } else if (expected == null) {
+    } else if (given != null && !given.equals(count)) {
+      doubts.add("--num-layers is " + given + ", and the trace has " + count);
+    } else if (!confirmed) {
       addOwnDoubts(found.kernelNs);
-    } else if (!expected.equals(count)) {
-      doubts.add("--num-layers is " + expected + ", and the trace has " + count);
     }
     this.certainty =
         !doubts.isEmpty()
             ? Certainty.UNSETTLED
-            : config == null ? Certainty.LIKELY : Certainty.CONFIRMED;
+            : confirmed ? Certainty.CONFIRMED : Certainty.LIKELY;
   }
 
   private State stateOf(ModelPass pass) {
@@ -108,18 +117,6 @@ public final class RankLayers {
     return requireNonNull(alike.get(pass.likeness())).size();
   }
 
-  private @Nullable Integer heaviestCount() {
-    return passes.stream()
-        .collect(
-            Collectors.groupingBy(
-                ModelPass::layers, TreeMap::new, Collectors.summingLong(ModelPass::layersKernelNs)))
-        .entrySet()
-        .stream()
-        .max(Map.Entry.<Integer, Long>comparingByValue().thenComparing(Map.Entry.comparingByKey()))
-        .map(Map.Entry::getKey)
-        .orElse(null);
-  }
-
   private static String hint(int inConfig, int found) {
     if (found % inConfig == 0) {
       return ". If each pass is really several, give --num-layers " + inConfig;
@@ -135,7 +132,7 @@ public final class RankLayers {
       doubts.add(requireNonNull(own.get(own.size() / 2).doubt()));
     }
     long inLayersNs = passes.stream().mapToLong(ModelPass::layersKernelNs).sum();
-    if (inLayersNs < LEAST_SHARE * rankKernelNs) {
+    if (inLayersNs < MainModel.LEAST_SHARE * rankKernelNs) {
       doubts.add(
           "the layers hold only "
               + Text.percent((double) inLayersNs / rankKernelNs)
