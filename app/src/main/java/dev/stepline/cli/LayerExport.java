@@ -51,7 +51,13 @@ final class LayerExport {
   void csv(LayersCommand.Table table, PrintStream out) {
     switch (table) {
       case PASSES -> passColumns().printCsv(passNumbers(), out);
-      case LAYERS -> rowColumns().printCsv(rows(), out);
+      case LAYERS ->
+          rowColumns()
+              .printCsv(
+                  Stream.concat(
+                          rows().stream(), Stream.ofNullable(breakdown).map(PassBreakdown::between))
+                      .toList(),
+                  out);
       case KINDS -> kindColumns().printCsv(kinds(), out);
       case KERNELS -> {
         if (layer != null && other != null) {
@@ -201,6 +207,7 @@ final class LayerExport {
         .add("wall_ns", number -> passes.get(number).wallNs())
         .add("kernel_ns", number -> passes.get(number).kernelNs())
         .add("kernels", number -> passes.get(number).kernels())
+        .add("untimed_kernels", number -> passes.get(number).untimedKernels())
         .add("layers_wall_ns", number -> passes.get(number).layersWallNs())
         .add("first_layer_wall_ns", number -> passes.get(number).firstLayerWallNs())
         .add("start_ns", number -> passes.get(number).startNs())

@@ -85,11 +85,13 @@ final class LayerKernelPrinter {
             + Text.duration(layer.byCategory().kernelNs())
             + " in "
             + Text.count(layer.byCategory().kernels(), "kernel")
-            + ", from "
-            + LayerPrinter.seconds(report, breakdown.pass(), layer.startNs())
-            + " to "
-            + LayerPrinter.seconds(report, breakdown.pass(), layer.endNs())
-            + " s");
+            + (layer.startNs() == null
+                ? ""
+                : ", from "
+                    + LayerPrinter.seconds(report, breakdown.pass(), layer.startNs())
+                    + " to "
+                    + LayerPrinter.seconds(report, breakdown.pass(), layer.endNs())
+                    + " s"));
   }
 
   private void categories(PassRow layer) {

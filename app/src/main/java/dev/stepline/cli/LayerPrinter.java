@@ -137,6 +137,7 @@ final class LayerPrinter {
           TextTable.ms(pass.layersWallNs() / pass.layers()),
           TextTable.ms(pass.firstLayerWallNs()),
           rank.state(number).name().toLowerCase(Locale.ROOT).replace('_', ' ')
+              + untimed(pass)
               + (pass.doubt() == null || rank.doubts().contains(pass.doubt())
                   ? ""
                   : "; " + pass.doubt()));
@@ -188,7 +189,7 @@ final class LayerPrinter {
         new TimeByCategory(),
         Arrays.asList(
             "",
-            "between these",
+            PassRow.BETWEEN,
             TextTable.ms(breakdown.betweenNs()),
             TextTable.ms(breakdown.correctedBetweenNs()),
             "",
@@ -272,7 +273,16 @@ final class LayerPrinter {
 
   static String passTitle(LayerReport report, PassBreakdown breakdown) {
     Long step = breakdown.pass().step();
-    return "Pass " + report.passNumber() + (step == null ? "" : " (step " + step + ")");
+    return "Pass "
+        + report.passNumber()
+        + (step == null ? "" : " (step " + step + ")")
+        + untimed(breakdown.pass());
+  }
+
+  private static String untimed(ModelPass pass) {
+    return pass.untimedKernels() == 0
+        ? ""
+        : ", with no time for " + Text.count(pass.untimedKernels(), "kernel");
   }
 
   static String perfettoNote(LayerReport report, ModelPass pass) {

@@ -6,6 +6,10 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
+import java.util.Locale;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.zip.GZIPOutputStream;
 
 /**
@@ -24,8 +28,11 @@ public final class WarmUp {
         {"ph": "X", "cat": "cuda_runtime", "name": "cudaLaunchKernel", "ts": 3, "dur": 1,
          "args": {"correlation": 1, "External id": 1}},
         {"ph": "X", "cat": "kernel", "name": "gemm\\u00e9", "ts": 5, "dur": 2,
-         "args": {"correlation": 1, "grid": [1, 1, 1], "block": [1, 1, 1]}}]}
+         "args": {"correlation": 1, "grid": [1, 1, 1], "block": [1, 1, 1]}}PASS]}
       """;
+
+  private static final String LAYER =
+      "rms_norm gemm flash_fwd gemm rms_norm gemm fused_moe_kernel act_and_mul fused_moe_kernel ";
 
   private WarmUp() {}
 
@@ -36,13 +43,27 @@ public final class WarmUp {
     }
     String trace = folder.resolve("trace.json.gz").toString();
     try (OutputStream out = new GZIPOutputStream(Files.newOutputStream(Path.of(trace)))) {
-      out.write(TRACE.getBytes(UTF_8));
+      out.write(TRACE.replace("PASS", forwardPass()).getBytes(UTF_8));
     }
     System.exit(
         run("steps", trace)
             | run("layers", trace)
             | run("steps", "--json", trace)
             | run("findings", trace));
+  }
+
+  private static String forwardPass() {
+    List<String> names =
+        List.of(("embedding " + LAYER.repeat(8) + "rms_norm gemm argmax").split(" ", -1));
+    return IntStream.range(0, names.size())
+        .mapToObj(
+            i ->
+                String.format(
+                    Locale.ROOT,
+                    ", {\"ph\": \"X\", \"cat\": \"kernel\", \"name\": \"%s\", \"ts\": %d, \"dur\": 900, \"args\": {\"correlation\": 1}}",
+                    names.get(i),
+                    1000 * (i + 1)))
+        .collect(Collectors.joining());
   }
 
   private static int run(String... command) {

@@ -32,7 +32,16 @@ public final class Layers {
     loader = new InputLoader(s3, progress);
   }
 
-  public LayerReport read(Inputs inputs, LayerOptions options) {
+  public LayerReport read(Inputs given, LayerOptions options) {
+    // All stages are read, since the run's own trace begins with the earliest.
+    Inputs inputs =
+        new Inputs(
+            given.locations(),
+            given.baselines(),
+            given.options().withStage(null),
+            given.name(),
+            given.lastSegments(),
+            given.judging());
     Path configFile = options.config();
     ModelLayers config =
         configFile == null ? null : ModelConfigFile.read(configFile, ModelLayers::of);
@@ -95,7 +104,7 @@ public final class Layers {
                             .anyMatch(
                                 place ->
                                     place.getRank() == each.rank()
-                                        && place.getStage().equalsIgnoreCase(stage)))
+                                        && place.getStage().equals(stage)))
             .toList();
     if (allowed.isEmpty()) {
       throw new BadInputException(

@@ -254,6 +254,37 @@ class LayersTest {
   }
 
   @Test
+  void aUsersRuleChangesTheKindAndAConfigThatKnowsNoExpertsDoesNotHideThem() throws IOException {
+    Path trace = trace(1, true, pass(4, "flash_fwd_a"));
+    Path rules =
+        Files.writeString(
+            folder.resolve("rules.csv"), "group,category,pattern\nmoe,moe,down_gemm\n");
+    Path config = Files.writeString(folder.resolve("config.json"), "{\"num_hidden_layers\": 4}");
+    assertThat(
+            column(layers(trace, "--categories", rules, "--config", config).get("kinds"), "kind"))
+        .containsExactly("MoE");
+  }
+
+  @Test
+  void aStageKeepsTheWholeRunsTimeZero() throws IOException {
+    Path trace = trace(1, true, pass(4, "flash_fwd_a"));
+    Path profiles = folder.resolve("profiles");
+    TraceFile.ofSteps(1, 100)
+        .writeTo(
+            Files.createDirectories(profiles.resolve("20260101-000000_stage0_rank0_1767225600"))
+                .resolve("trace_rank0.json"));
+    Files.move(
+        trace,
+        Files.createDirectories(profiles.resolve("20260101-000000_stage1_rank0_1767225600"))
+            .resolve("trace_rank0.json"));
+    JsonNode result = layers(profiles, "--stage", 1);
+    assertThat(column(result.get("ranks"), "layer_count")).containsExactly("null", "4");
+    assertThat(result.at("/pass/run_trace_origin_ns").asLong())
+        .isEqualTo(TraceFile.BASE_NS + 100_000);
+    Cli.run("layers", profiles, "--stage", 2).refused("no rank of stage 2 has kernels");
+  }
+
+  @Test
   void twoLayersSideBySideShowWhatOnlyOneHas() throws IOException {
     Path trace = trace(1, true, pass(4, "flash_fwd_b"));
     JsonNode result = layers(trace, "--layer", 0, "--compare-layer", 1);
@@ -318,7 +349,7 @@ class LayersTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"passes, 3", "layers, 7", "kinds, 2", "kernels, 37"})
+  @CsvSource({"passes, 3", "layers, 8", "kinds, 2", "kernels, 37"})
   void eachTableComesAsCsv(String table, int lines) throws IOException {
     assertThat(
             Cli.run("layers", trace(2, true, pass(4, "flash_fwd_a")), "--csv", "--table", table)

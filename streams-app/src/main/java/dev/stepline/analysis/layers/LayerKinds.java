@@ -12,7 +12,7 @@ import java.util.stream.IntStream;
 /**
  * Names the kinds of a pass's layers by their kernels alone, in the words that a config would give.
  */
-final class LayerKinds {
+public final class LayerKinds {
   static final String DENSE = "dense";
   static final String MOE = "MoE";
   static final String MLA = "MLA ";
@@ -28,6 +28,16 @@ final class LayerKinds {
   private static final int MOST_VARIANTS = 4;
 
   private LayerKinds() {}
+
+  /**
+   * A config that places experts or linear attention by fields that are not known would hide them.
+   */
+  public static boolean hides(List<String> ofConfig, List<String> ofKernels) {
+    return (ofKernels.stream().anyMatch(kind -> kind.contains(MOE))
+            && ofConfig.stream().allMatch(kind -> kind.endsWith(DENSE)))
+        || (ofKernels.stream().anyMatch(kind -> kind.startsWith(LINEAR))
+            && ofConfig.stream().noneMatch(kind -> kind.startsWith(LINEAR)));
+  }
 
   static List<String> of(Kernels kernels, List<Integer> starts, List<Integer> cores) {
     Map<Integer, String> attentionById = new HashMap<>();

@@ -26,15 +26,17 @@ public final class MainModel {
 
   /**
    * The count of layers with the most kernel time, among the passes that end in sampling if any do.
-   * A doubted pass that is shorter than a sound one is taken to be cut off. Null with no passes.
+   * A doubted pass that is shorter than a sound one is taken to be cut off, unless only it samples.
+   * Null with no passes.
    */
   public static @Nullable Integer countOf(List<Weighed> passes) {
     int longestSound =
         passes.stream().filter(pass -> !pass.doubted()).mapToInt(Weighed::layers).max().orElse(0);
+    boolean soundSamples = passes.stream().anyMatch(pass -> !pass.doubted() && pass.samples());
     SortedMap<Integer, Long> nsByCount = new TreeMap<>();
     Set<Integer> sampling = new HashSet<>();
     for (Weighed pass : passes) {
-      if (!pass.doubted() || pass.layers() >= longestSound) {
+      if (!pass.doubted() || pass.layers() >= longestSound || (pass.samples() && !soundSamples)) {
         nsByCount.merge(pass.layers(), pass.kernelNs(), Long::sum);
       }
       if (pass.samples()) {

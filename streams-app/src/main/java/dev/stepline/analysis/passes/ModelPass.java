@@ -10,6 +10,7 @@ import org.jspecify.annotations.Nullable;
  * @param startNs when its first work started
  * @param wallNs its step's wall when it is the step's only pass; otherwise from start to end
  * @param likeness equal for passes that run the same kernels on as many tokens
+ * @param untimedKernels they make its times too low
  * @param doubt why its count of layers may be wrong
  */
 public record ModelPass(
@@ -27,4 +28,5 @@ public record ModelPass(
     long firstLayerWallNs,
     long likeness,
     boolean samples,
+    long untimedKernels,
     @Nullable String doubt) {}

@@ -3,6 +3,7 @@ package dev.stepline.analysis.passes;
 import static java.util.Objects.requireNonNull;
 
 import dev.stepline.analysis.layers.KernelCategories;
+import dev.stepline.analysis.layers.LayerKinds;
 import dev.stepline.analysis.layers.Layout;
 import dev.stepline.analysis.layers.ModelLayers;
 import dev.stepline.schemas.avro.StepTimeline;
@@ -63,6 +64,12 @@ public record PassBreakdown(ModelPass pass, List<PassRow> rows, @Nullable Long c
         step == null ? Long.MIN_VALUE : requireNonNull(step.getEndNs()) - step.getWallNs();
     Clock measured = new Clock(fromNs);
     Clock corrected = new Clock(fromNs);
+    List<String> kinds = where.layers().stream().map(Layout.Layer::kind).toList();
+    if (config != null
+        && config.count() == pass.layers()
+        && !LayerKinds.hides(config.kinds(), kinds)) {
+      kinds = config.kinds();
+    }
     List<PassRow> rows = new ArrayList<>();
     for (Layout.Layer part : parts) {
       int layer = rows.size() - 1;
@@ -75,9 +82,7 @@ public record PassBreakdown(ModelPass pass, List<PassRow> rows, @Nullable Long c
       rows.add(
           new PassRow(
               isLayer ? layer : null,
-              isLayer && config != null && config.count() == pass.layers()
-                  ? config.kinds().get(layer)
-                  : part.kind(),
+              isLayer ? kinds.get(layer) : part.kind(),
               own,
               part.feedForward() - part.from(),
               measured.take(own, each -> each.op().startNs(), each -> each.op().endNs()),
@@ -101,6 +106,11 @@ public record PassBreakdown(ModelPass pass, List<PassRow> rows, @Nullable Long c
         ? null
         : correctedWallNs
             - rows.stream().mapToLong(row -> requireNonNull(row.correctedWallNs())).sum();
+  }
+
+  /** That time as a row with no work. */
+  public PassRow between() {
+    return new PassRow(null, PassRow.BETWEEN, List.of(), 0, betweenNs(), correctedBetweenNs());
   }
 
   public List<PassRow> layers() {

@@ -24,6 +24,7 @@ public record PassRow(
     long wallNs,
     @Nullable Long correctedWallNs) {
   public static final String BEFORE = "before the layers";
+  public static final String BETWEEN = "between these";
   public static final String AFTER = "after the layers";
 
   /** Null when it has no timed work. */

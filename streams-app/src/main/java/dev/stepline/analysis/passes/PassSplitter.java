@@ -15,6 +15,7 @@ import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Objects;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Shares out all the rows of a step, or of a stretch of work with no steps, among its passes. */
@@ -126,6 +127,9 @@ final class PassSplitter {
             extent(layers.get(0).from(), layers.get(0).to()).wallNs(),
             likeness(sequence.row(pass.from()), sequence.row(pass.to())),
             pass.samples(),
+            IntStream.range(fromRow, toRow)
+                .filter(row -> kernels.get(row) && !timed.get(row))
+                .count(),
             doubt),
         new PassWork(
             chunks,
@@ -139,7 +143,9 @@ final class PassSplitter {
   /** A step's own kinds may come from a config that its run was given. */
   private String kindOf(Layout.Pass pass, int layer) {
     StepLayers stored = step == null ? null : step.getLayers();
-    return stored == null || stored.getCount() != pass.layers().size()
+    return stored == null
+            || stored.getCount() != pass.layers().size()
+            || !Objects.equals(stored.getModelCount(), stored.getCount())
         ? pass.layers().get(layer).kind()
         : stored.getKinds().get(stored.getLayers().get(layer).getKind());
   }

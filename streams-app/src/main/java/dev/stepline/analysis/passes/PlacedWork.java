@@ -16,10 +16,6 @@ public record PlacedWork(
   private static final KernelCategory COPY = new KernelCategory(KernelGroup.MEMORY, "memcpy");
   private static final KernelCategory MEMSET = new KernelCategory(KernelGroup.MEMORY, "memset");
 
-  private static final KernelCategory ROUTER = new KernelCategory(KernelGroup.MOE, "moe_gate");
-  private static final KernelCategory SAMPLER =
-      new KernelCategory(KernelGroup.SAMPLING, "sampling");
-
   /** These rows, counted through all the chunks. */
   static List<PlacedWork> of(
       List<WorkChunk> chunks, int fromRow, int toRow, KernelCategories categories) {
@@ -59,11 +55,9 @@ public record PlacedWork(
     return op.kind() == GpuOp.Kind.KERNEL;
   }
 
-  /** A plain softmax is attention only in a layer's first half. Routers and samplers run it too. */
   PlacedWork in(boolean layer, boolean secondHalf) {
-    if (!category.key().equals("softmax") || (layer && !secondHalf)) {
-      return this;
-    }
-    return new PlacedWork(op, layer ? ROUTER : SAMPLER, correctedStartNs, correctedEndNs);
+    KernelCategory there =
+        !layer ? category.outsideLayers() : secondHalf ? category.inFeedForward() : category;
+    return new PlacedWork(op, there, correctedStartNs, correctedEndNs);
   }
 }

@@ -175,6 +175,7 @@ public final class RankLayers {
   public @Nullable Integer typicalPass() {
     Comparator<Integer> worstLast =
         Comparator.<Integer, Boolean>comparing(i -> passes.get(i).doubt() != null)
+            .thenComparing(i -> passes.get(i).untimedKernels() > 0)
             .thenComparing(i -> states.get(i) == State.COLD_START)
             .thenComparing(i -> -alike(passes.get(i)))
             .thenComparing(i -> states.get(i) != State.STEADY)

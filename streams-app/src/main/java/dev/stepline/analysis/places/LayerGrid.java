@@ -1,6 +1,7 @@
 package dev.stepline.analysis.places;
 
 import dev.stepline.analysis.layers.KernelCategories;
+import dev.stepline.analysis.layers.KernelCategory;
 import dev.stepline.analysis.layers.KernelGroup;
 import dev.stepline.analysis.reconcile.Robust;
 import dev.stepline.schemas.GpuOp;
@@ -58,12 +59,18 @@ public final class LayerGrid {
     int next = 0;
     long stepRow = 0;
     for (WorkRows rows : chunks) {
-      @Nullable KernelGroup[] groups = new KernelGroup[rows.dictionarySize() + 1];
+      @Nullable KernelCategory[] categories = new KernelCategory[rows.dictionarySize() + 1];
       for (int row = 0; row < rows.size(); row++, stepRow++) {
         next = firstUnfinished(times, next, stepRow);
         if (rows.kind(row) == GpuOp.Kind.KERNEL) {
           long waitNs = waitNsByRow.isEmpty() ? 0 : waitNsByRow.getOrDefault(stepRow, 0L);
-          cellsNs[rowOf(stepRow, layers, next) * WIDTH + groupOf(rows, row, groups).ordinal()] +=
+          int gridRow = rowOf(stepRow, layers, next);
+          KernelCategory category = categoryOf(rows, row, categories);
+          cellsNs[
+                  gridRow * WIDTH
+                      + (gridRow < count ? category : category.outsideLayers())
+                          .group()
+                          .ordinal()] +=
               (float) (rows.durationNs(row) - waitNs);
         }
       }
@@ -108,14 +115,15 @@ public final class LayerGrid {
   }
 
   /** Names are long, so each is looked up once a chunk. */
-  private static KernelGroup groupOf(WorkRows rows, int row, @Nullable KernelGroup[] known) {
+  private static KernelCategory categoryOf(
+      WorkRows rows, int row, @Nullable KernelCategory[] known) {
     int reference = (int) rows.nameReference(row);
-    KernelGroup group = known[reference];
-    if (group == null) {
-      group = CATEGORIES.get().of(rows.name(row)).group();
-      known[reference] = group;
+    KernelCategory category = known[reference];
+    if (category == null) {
+      category = CATEGORIES.get().of(rows.name(row));
+      known[reference] = category;
     }
-    return group;
+    return category;
   }
 
   /** A column for each group that has time, by its key, so that groups can be added later. */

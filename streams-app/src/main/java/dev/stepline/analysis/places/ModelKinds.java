@@ -1,5 +1,6 @@
 package dev.stepline.analysis.places;
 
+import dev.stepline.analysis.layers.LayerKinds;
 import dev.stepline.schemas.Text;
 import dev.stepline.schemas.avro.LayerTime;
 import dev.stepline.schemas.avro.StepLayers;
@@ -32,7 +33,7 @@ public final class ModelKinds {
       return;
     }
     layers.setModelCount(kindByLayer.length);
-    if (layers.getCount() == kindByLayer.length) {
+    if (layers.getCount() == kindByLayer.length && !LayerKinds.hides(distinct, layers.getKinds())) {
       layers.setKinds(distinct);
       for (LayerTime layer : layers.getLayers()) {
         layer.setKind(kindByLayer[Math.floorMod(layer.getIndex(), kindByLayer.length)]);
