@@ -42,10 +42,10 @@ final class Neighbours {
    * @param exact equal token and request counts; otherwise within 10% in total tokens
    */
   static List<Neighbour> of(StepWindow window, long position, int horizonSteps, boolean exact) {
-    if (window.isAllProfiled()) {
+    Shape shape = window.get(position).getShape();
+    if (window.isAllProfiled() || (!exact && tokens(shape) == 0)) {
       return List.of();
     }
-    Shape shape = window.get(position).getShape();
     long step = window.get(position).getStep();
     NavigableSet<Neighbour> nearest = new TreeSet<>(NEAREST_FIRST);
     for (int away = 1; away <= horizonSteps; away++) {
@@ -81,8 +81,7 @@ final class Neighbours {
     boolean tokensFit =
         exact
             ? Shapes.sameTokens(a, b)
-            : tokens(a) > 0
-                && shareOff(tokens(a), tokens(b)) <= NEAR_TOKEN_SHARE
+            : shareOff(tokens(a), tokens(b)) <= NEAR_TOKEN_SHARE
                 && (prefillTokens(a) > 0) == (prefillTokens(b) > 0);
     return tokensFit
         && (Math.abs(kvTokens(a) - kvTokens(b)) <= MOST_KV_TOKENS

@@ -11,6 +11,7 @@ import dev.stepline.schemas.avro.Correction;
 import dev.stepline.schemas.avro.CorrectionMode;
 import dev.stepline.schemas.avro.StepTimeline;
 import dev.stepline.schemas.avro.StepWork;
+import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Map;
 import java.util.function.LongUnaryOperator;
@@ -98,6 +99,11 @@ public final class StepCorrector {
     result.setCorrection(noShorterThan(floorNs, result.getCorrection()));
     long wallNs = result.getCorrection().getCorrectedWallNs();
     GapWarp warp = new GapWarp(working, fromNs, toNs, wallNs);
+    if (waitsNs == null) {
+      // With no waiting to shorten, all work keeps its length, and only the gaps give way.
+      work.setCorrectedIdleNs(work.getIdleNs() == null ? null : wallNs - floorNs);
+      return new Corrected(result, chunks.stream().map(chunk -> shift(chunk, warp)).toList());
+    }
     IntervalUnion correctedBusy = nextStepWork(warp::map);
     List<OpenChunk> moved = chunks.stream().map(chunk -> move(chunk, warp, correctedBusy)).toList();
     if (work.getIdleNs() != null) {
@@ -129,6 +135,15 @@ public final class StepCorrector {
               + ", so it is as short as that work allows");
     }
     return fitted;
+  }
+
+  private static OpenChunk shift(OpenChunk chunk, GapWarp warp) {
+    var shifts = new LongColumn.Writer();
+    WorkRows rows = chunk.rows();
+    for (int row = 0; row < rows.size(); row++) {
+      shifts.add(rows.timed(row) ? warp.map(rows.startNs(row)) - rows.startNs(row) : 0);
+    }
+    return chunk.moved(shifts.toBytes(), ByteBuffer.allocate(0));
   }
 
   private OpenChunk move(OpenChunk chunk, GapWarp warp, IntervalUnion correctedBusy) {
