@@ -16,20 +16,38 @@ final class NativeLibraries {
   private static final Logger LOG = LoggerFactory.getLogger(NativeLibraries.class);
 
   private static final String SNAPPY_FOLDER = "org.xerial.snappy.tempdir";
+  private static final String ZSTD_FOLDER = "ZstdTempFolder";
 
   private NativeLibraries() {}
 
   static void unpackInto(Path scratch) {
     try {
       NativeLibraryLoader.getInstance().loadLibrary(scratch.toAbsolutePath().toString());
-      if (System.getProperties().putIfAbsent(SNAPPY_FOLDER, scratch.toString()) == null) {
-        // Avro loads Snappy with its first codec, whichever that is.
-        CodecFactory.fromString("null");
-        System.clearProperty(SNAPPY_FOLDER);
-      }
+      // Avro loads Snappy with its first codec, whichever that is.
+      loadFrom(SNAPPY_FOLDER, scratch, () -> CodecFactory.fromString("null"));
+      loadFrom(ZSTD_FOLDER, scratch, NativeLibraries::loadZstd);
     } catch (IOException | UnsatisfiedLinkError e) {
       // The folder may be mounted noexec. They then use the temporary folder after all.
-      LOG.warn("could not load RocksDB from {}", scratch, e);
+      LOG.warn("could not load a native library from {}", scratch, e);
+    }
+  }
+
+  private static void loadFrom(String property, Path folder, Runnable load) {
+    if (System.getProperties().putIfAbsent(property, folder.toString()) == null) {
+      try {
+        load.run();
+      } finally {
+        System.clearProperty(property);
+      }
+    }
+  }
+
+  /** By name, since Kafka brings it only for run time. */
+  private static void loadZstd() {
+    try {
+      Class.forName("com.github.luben.zstd.util.Native").getMethod("load").invoke(null);
+    } catch (ReflectiveOperationException e) {
+      LOG.warn("could not load zstd from the data folder", e);
     }
   }
 }
