@@ -152,7 +152,6 @@ final class LayersCommand extends Subcommand {
                     categories,
                     new LayerFinder.Overrides(anchor != null ? anchor : profile.anchor, layers),
                     rank,
-                    input.stage(),
                     pass));
     PassRow one = layer == null ? null : report.layer(layer);
     PassRow other = otherLayer == null ? null : report.layer(otherLayer);

@@ -16,16 +16,15 @@ public record LayerOptions(
     List<Path> categories,
     LayerFinder.Overrides overrides,
     @Nullable Integer rank,
-    @Nullable String stage,
     @Nullable Integer pass) {
   public static final LayerOptions DEFAULTS =
-      new LayerOptions(null, List.of(), LayerFinder.Overrides.NONE, null, null, null);
+      new LayerOptions(null, List.of(), LayerFinder.Overrides.NONE, null, null);
 
   public LayerOptions withConfig(Path file) {
-    return new LayerOptions(file, categories, overrides, rank, stage, pass);
+    return new LayerOptions(file, categories, overrides, rank, pass);
   }
 
   public LayerOptions withPass(int number) {
-    return new LayerOptions(config, categories, overrides, rank, stage, number);
+    return new LayerOptions(config, categories, overrides, rank, number);
   }
 }

@@ -9,6 +9,7 @@ import dev.stepline.analysis.passes.RankLayers;
 import dev.stepline.analysis.passes.TimeByCategory;
 import dev.stepline.connectors.result.RunResult;
 import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Stages;
 import dev.stepline.schemas.avro.RankStage;
 import java.util.Comparator;
 import java.util.List;
@@ -65,11 +66,8 @@ public record LayerReport(
   }
 
   public @Nullable String stageOf(int rank) {
-    return run.run().getStages().stream()
-        .filter(stage -> stage.getRank() == rank)
-        .map(RankStage::getStage)
-        .findFirst()
-        .orElse(null);
+    RankStage place = Stages.byRank(run.run()).get(rank);
+    return place == null ? null : place.getStage();
   }
 
   /** A layer of the pass that is looked into, or a {@link BadInputException}. */

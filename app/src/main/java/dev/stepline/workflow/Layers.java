@@ -12,11 +12,14 @@ import dev.stepline.connectors.result.RunResult;
 import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.Stages;
 import dev.stepline.schemas.Text;
 import dev.stepline.schemas.avro.Certainty;
+import dev.stepline.schemas.avro.RankStage;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** The Java API of {@code stepline layers}. It needs no broker. */
 public final class Layers {
@@ -54,7 +57,7 @@ public final class Layers {
     RunResult run = loader.load(inputs, Reading.observedBy(found));
     String name = inputs.locations().get(0);
     List<RankLayers> ranks = found.ranks(config);
-    RankLayers shown = choose(name, ranks, run, options);
+    RankLayers shown = choose(name, ranks, run, options.rank(), given.options().stage());
     Integer number = options.pass() != null ? options.pass() : shown.typicalPass();
     PassBreakdown breakdown = null;
     if (number != null) {
@@ -83,7 +86,11 @@ public final class Layers {
   }
 
   private static RankLayers choose(
-      String name, List<RankLayers> ranks, RunResult run, LayerOptions options) {
+      String name,
+      List<RankLayers> ranks,
+      RunResult run,
+      @Nullable Integer rank,
+      @Nullable String stage) {
     if (ranks.isEmpty()) {
       throw new BadInputException(
           name
@@ -92,19 +99,14 @@ public final class Layers {
                   ? "record with nsys --cuda-graph-trace=node"
                   : "they need a trace, or a run with a capture"));
     }
-    Integer rank = options.rank();
-    String stage = options.stage();
+    List<RankStage> ofStage = Stages.of(run.run()).getOrDefault(stage, List.of());
     List<RankLayers> allowed =
         ranks.stream()
             .filter(each -> rank == null || each.rank() == rank)
             .filter(
                 each ->
                     stage == null
-                        || run.run().getStages().stream()
-                            .anyMatch(
-                                place ->
-                                    place.getRank() == each.rank()
-                                        && place.getStage().equals(stage)))
+                        || ofStage.stream().anyMatch(place -> place.getRank() == each.rank()))
             .toList();
     if (allowed.isEmpty()) {
       throw new BadInputException(
