@@ -122,7 +122,8 @@ public final class Stepline {
         .replay(options, output.location(), output.force());
   }
 
-  private StoredRun run(
+  /** Sends any finite run's events through Kafka and the topology, and stores the run. */
+  StoredRun run(
       String command, Function<Spool, RunEvents> source, RuleSettings rules, Output output) {
     try (Cleanup cleanup = new Cleanup()) {
       Storage storage = cleanup.open(() -> Storage.at(output.location(), s3));

@@ -2,9 +2,11 @@ package dev.stepline.schemas;
 
 import dev.stepline.schemas.avro.BatchHeader;
 import dev.stepline.schemas.avro.CaptureRequest;
+import dev.stepline.schemas.avro.InstructionBatch;
 import dev.stepline.schemas.avro.KernelBatch;
 import dev.stepline.schemas.avro.MetricBatch;
 import dev.stepline.schemas.avro.NvmlBatch;
+import dev.stepline.schemas.avro.RequestBatch;
 import dev.stepline.schemas.avro.RunRecord;
 import dev.stepline.schemas.avro.StepBatch;
 import dev.stepline.schemas.avro.StreamId;
@@ -37,6 +39,8 @@ public final class Batches {
       case KERNELS -> KernelBatch.class;
       case NVML -> NvmlBatch.class;
       case METRICS -> MetricBatch.class;
+      case INSTRUCTIONS -> InstructionBatch.class;
+      case REQUESTS -> RequestBatch.class;
       default -> null;
     };
   }
@@ -49,6 +53,8 @@ public final class Batches {
       case KERNELS -> new KernelBatch(header, new WorkColumnsCodec.Encoder().build());
       case NVML -> new NvmlBatch(header, List.of(), null);
       case METRICS -> new MetricBatch(header, List.of());
+      case INSTRUCTIONS -> new InstructionBatch(header, List.of(), List.of());
+      case REQUESTS -> new RequestBatch(header, List.of());
       default -> throw new IllegalArgumentException("no batches for " + header.getStream());
     };
   }

@@ -39,7 +39,8 @@ public final class Topics {
   public static final String OWNER_HEADER = "stepline-owner";
 
   /** What the topology reads. They need equal partition counts, so that one task sees a run. */
-  public static final List<String> ANALYSED = List.of(RUNS, STEPS, KERNELS, NVML, METRICS);
+  public static final List<String> ANALYSED =
+      List.of(RUNS, STEPS, KERNELS, NVML, METRICS, INSTRUCTIONS, REQUESTS);
 
   public static final List<String> ALL =
       List.of(

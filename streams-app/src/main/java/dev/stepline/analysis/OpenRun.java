@@ -3,6 +3,7 @@ package dev.stepline.analysis;
 import dev.stepline.analysis.avro.RunProgress;
 import dev.stepline.analysis.intake.Inbox;
 import dev.stepline.analysis.intake.OperatorInbox;
+import dev.stepline.analysis.intake.RequestInbox;
 import dev.stepline.analysis.layers.StepLayering;
 import dev.stepline.analysis.places.RunKinds;
 import dev.stepline.analysis.reconcile.CollectiveWaits;
@@ -17,6 +18,7 @@ import dev.stepline.analysis.state.StoredValue;
 import dev.stepline.schemas.Counter;
 import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.WorkRows;
+import dev.stepline.schemas.avro.RequestRecord;
 import dev.stepline.schemas.avro.RunRecord;
 import dev.stepline.schemas.avro.RunSettings;
 import dev.stepline.schemas.avro.StepTimeline;
@@ -102,6 +104,8 @@ final class OpenRun {
       for (Inbox inbox : streams.inboxes().values()) {
         if (inbox instanceof OperatorInbox operators) {
           operators.drain(parts::add);
+        } else if (inbox instanceof RequestInbox requests) {
+          requests.drain(this::publishRequest);
         }
       }
       segments.cutLast();
@@ -148,6 +152,11 @@ final class OpenRun {
       ranks.get(i).unattributed().forEach(this::publishWork);
     }
     findings.endStep(steps);
+  }
+
+  private void publishRequest(RequestRecord request) {
+    findings.observeRequest(request);
+    parts.add(request);
   }
 
   private void publishWork(OpenChunk open) {

@@ -16,6 +16,7 @@ import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.stream.Stream;
@@ -27,6 +28,8 @@ import java.util.stream.Stream;
  */
 final class RuleInputs {
   private static final long LAG_NS = 2_000_000_000L;
+  private static final Set<StreamKind> WITH_READINGS =
+      Set.of(StreamKind.STEPS, StreamKind.NVML, StreamKind.METRICS);
 
   private final Map<StreamId, Inbox> sources = new LinkedHashMap<>();
   private final SortedMap<Integer, SampleInbox> agents = new TreeMap<>();
@@ -40,9 +43,7 @@ final class RuleInputs {
     this.liveness = liveness;
     inboxes.forEach(
         (id, inbox) -> {
-          if (id.getKind() != StreamKind.KERNELS
-              && id.getKind() != StreamKind.BASELINE
-              && id.getKind() != StreamKind.OPERATORS) {
+          if (WITH_READINGS.contains(id.getKind())) {
             sources.put(id, inbox);
           }
           if (inbox instanceof SampleInbox samples) {

@@ -4,6 +4,7 @@ import dev.stepline.analysis.intake.BaselineInbox;
 import dev.stepline.analysis.intake.Inbox;
 import dev.stepline.analysis.intake.MetricInbox;
 import dev.stepline.analysis.intake.OperatorInbox;
+import dev.stepline.analysis.intake.RequestInbox;
 import dev.stepline.analysis.intake.SampleInbox;
 import dev.stepline.analysis.intake.StepInbox;
 import dev.stepline.analysis.intake.WorkInbox;
@@ -53,6 +54,7 @@ final class RunStreams {
         case NVML -> inboxes.put(id, new SampleInbox(memory, key, live));
         case METRICS -> inboxes.put(id, new MetricInbox(memory, key, live));
         case OPERATORS -> inboxes.put(id, new OperatorInbox(memory, key));
+        case REQUESTS -> inboxes.put(id, new RequestInbox(memory, key));
         default -> {} // No step waits for the other kinds.
       }
     }

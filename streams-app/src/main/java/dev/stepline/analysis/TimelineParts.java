@@ -11,6 +11,7 @@ import dev.stepline.schemas.avro.GpuSample;
 import dev.stepline.schemas.avro.MetricSample;
 import dev.stepline.schemas.avro.OperatorEntry;
 import dev.stepline.schemas.avro.RankStatus;
+import dev.stepline.schemas.avro.RequestRecord;
 import dev.stepline.schemas.avro.Seal;
 import dev.stepline.schemas.avro.StepLayers;
 import dev.stepline.schemas.avro.StepTimeline;
@@ -82,6 +83,10 @@ final class TimelineParts {
 
   void add(OperatorEntry row) {
     add(row, EventCodec.of(OperatorEntry.class).encode(row).length);
+  }
+
+  void add(RequestRecord request) {
+    add(request, EventCodec.of(RequestRecord.class).encode(request).length);
   }
 
   boolean isEmpty() {

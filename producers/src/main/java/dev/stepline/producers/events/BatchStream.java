@@ -13,6 +13,8 @@ import dev.stepline.schemas.avro.KernelBatch;
 import dev.stepline.schemas.avro.NvmlBatch;
 import dev.stepline.schemas.avro.OperatorEntry;
 import dev.stepline.schemas.avro.RecordedEvent;
+import dev.stepline.schemas.avro.RequestBatch;
+import dev.stepline.schemas.avro.RequestRecord;
 import dev.stepline.schemas.avro.StepBatch;
 import dev.stepline.schemas.avro.StepMark;
 import dev.stepline.schemas.avro.StreamId;
@@ -91,6 +93,15 @@ final class BatchStream<T extends SpecificRecord> {
         entry -> EventCodec.of(OperatorEntry.class).encode(entry).length,
         entry -> null,
         (header, rows) -> new StepBatch(header, List.of(), List.of(), null, rows));
+  }
+
+  static BatchStream<RequestRecord> ofRequests(Sequence<RequestRecord> requests) {
+    return new BatchStream<>(
+        new StreamId(StreamKind.REQUESTS, 0),
+        requests,
+        request -> EventCodec.of(RequestRecord.class).encode(request).length,
+        request -> null,
+        RequestBatch::new);
   }
 
   /** Each element is a whole batch already. */

@@ -10,6 +10,7 @@ import dev.stepline.schemas.avro.BaselineStep;
 import dev.stepline.schemas.avro.GpuSample;
 import dev.stepline.schemas.avro.OperatorEntry;
 import dev.stepline.schemas.avro.RecordedEvent;
+import dev.stepline.schemas.avro.RequestRecord;
 import dev.stepline.schemas.avro.RunRecord;
 import dev.stepline.schemas.avro.RunSettings;
 import dev.stepline.schemas.avro.StepMark;
@@ -58,6 +59,10 @@ public final class RunEvents {
 
   public void addOperators(Sequence<OperatorEntry> entries) {
     streams.add(BatchStream.ofOperators(entries));
+  }
+
+  public void addRequests(Sequence<RequestRecord> requests) {
+    streams.add(BatchStream.ofRequests(requests));
   }
 
   /** Over all ranks. */

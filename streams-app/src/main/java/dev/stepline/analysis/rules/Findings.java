@@ -14,6 +14,7 @@ import dev.stepline.schemas.avro.GpuSample;
 import dev.stepline.schemas.avro.MetricSample;
 import dev.stepline.schemas.avro.RankStatus;
 import dev.stepline.schemas.avro.ReferencePoint;
+import dev.stepline.schemas.avro.RequestRecord;
 import dev.stepline.schemas.avro.RunRecord;
 import dev.stepline.schemas.avro.Severity;
 import dev.stepline.schemas.avro.StepTimeline;
@@ -95,6 +96,10 @@ public final class Findings {
         publish(rule);
       }
     }
+  }
+
+  public void observeRequest(RequestRecord request) {
+    rules.forEach(rule -> rule.observeRequest(request));
   }
 
   /** Takes a GPU sample, a metric or a status from the stream of this number. */

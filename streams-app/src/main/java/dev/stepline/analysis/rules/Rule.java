@@ -7,6 +7,7 @@ import dev.stepline.schemas.avro.Finding;
 import dev.stepline.schemas.avro.GpuSample;
 import dev.stepline.schemas.avro.MetricSample;
 import dev.stepline.schemas.avro.RankStatus;
+import dev.stepline.schemas.avro.RequestRecord;
 import dev.stepline.schemas.avro.StepTimeline;
 import java.util.List;
 import java.util.Map;
@@ -39,6 +40,9 @@ interface Rule {
   default void observeSample(int stream, GpuSample sample) {}
 
   default void observeMetric(MetricSample sample) {}
+
+  /** Sees a load test's requests after its steps. */
+  default void observeRequest(RequestRecord request) {}
 
   /** Sees a segment's own counters as it ends. */
   default void observeEnd(Map<String, Long> counters) {}
