@@ -14,6 +14,7 @@ final class Commands {
           LayersCommand.class,
           FindingsCommand.class,
           CompareCommand.class,
+          ProfileCommand.class,
           ServeCommand.class,
           AgentCommand.class,
           CaptureCommand.class,
