@@ -1,6 +1,9 @@
-"""Records the steps of a serving loop for Stepline. Nothing here raises into the loop."""
+"""Records the steps of a serving loop for Stepline.
 
-from stepline.loop import capture, close, stats, step
+Nothing here raises into the loop, except in a stage of `stepline profile`.
+"""
+
+from stepline.loop import capture, close, output, repeats, stats, step
 from stepline.recorder import Stats
 
-__all__ = ["Stats", "capture", "close", "stats", "step"]
+__all__ = ["Stats", "capture", "close", "output", "repeats", "stats", "step"]

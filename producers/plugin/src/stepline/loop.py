@@ -5,7 +5,9 @@ import numbers
 import os
 import sys
 import threading
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING
 
 from stepline import process, settings
 from stepline.captures import LOCAL_LEASE_MS
@@ -15,6 +17,11 @@ from stepline.messages import describe, warn_once
 from stepline.recorder import Recorder, Stats
 from stepline.settings import Settings
 from stepline.step_queue import Step
+
+if TYPE_CHECKING:
+    from stepline.profiling.stage import Stage
+
+_PROFILED = settings.is_profiled()
 
 _recorder: Recorder | None = None
 _failed = False
@@ -52,7 +59,24 @@ def step(
         batch = _count("requests", requests, MAX_COUNT)
     if kv_tokens is not None:
         kv = _count("kv_tokens", kv_tokens, MAX_KV_TOKENS)
-    return _Block((kv, prefill, decode, batch, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN))
+    counts = (kv, prefill, decode, batch, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN)
+    return _staged(counts) if _PROFILED else _Block(counts)
+
+
+def repeats() -> Iterator[int]:
+    """Loop over this round a workload: `stepline profile` repeats it, and otherwise it runs once."""
+    return _stage().repeats() if _PROFILED else iter((0,))
+
+
+def output(tokens: object) -> None:
+    """Gives `stepline profile` this repeat's result, as lists or a tensor, to compare by digest."""
+    if _PROFILED:
+        _stage().output(tokens)
+
+
+def recorded(counts: Counts) -> AbstractContextManager[None]:
+    """A step for the link, even under `stepline profile`."""
+    return _Block(counts)
 
 
 def capture(steps: int, *, lease_ms: int = LOCAL_LEASE_MS) -> bool:
@@ -90,6 +114,19 @@ def stats() -> Stats:
 def close() -> None:
     """Sends what is left, waiting a second at most. A later step begins a new recording."""
     process.close_all()
+
+
+def _stage() -> "Stage":
+    # Imported late: it imports this module, and a server never needs it.
+    from stepline.profiling.stage import current
+
+    return current()
+
+
+@contextmanager
+def _staged(counts: Counts) -> Iterator[None]:
+    with _stage().step(counts):
+        yield
 
 
 class _Block:

@@ -8,6 +8,8 @@ from stepline.messages import warn_once
 
 DEFAULT_SOCKET = "/tmp/stepline/agent.sock"
 DEFAULT_BUFFER_BYTES = 16 << 20
+# Set by `stepline profile`, to the path of a stage's orders.
+STAGE_VARIABLE = "STEPLINE_STAGE"
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,10 @@ class Settings:
 
 def is_disabled() -> bool:
     return os.environ.get("STEPLINE_DISABLE", "").lower() in ("1", "true", "yes")
+
+
+def is_profiled() -> bool:
+    return bool(os.environ.get(STAGE_VARIABLE))
 
 
 def from_environment() -> Settings:

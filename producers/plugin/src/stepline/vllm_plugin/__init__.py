@@ -13,7 +13,8 @@ from stepline.vllm_plugin.hooks import WorkerHooks
 
 def register() -> None:
     """Only patches. A process may yet fork, so threads, sockets and CUDA come after warm-up."""
-    if settings.is_disabled():
+    # A stage of `stepline profile` marks wider steps itself.
+    if settings.is_disabled() or settings.is_profiled():
         return
     try:
         wrapper_class = importlib.import_module("vllm.v1.worker.worker_base").WorkerWrapperBase

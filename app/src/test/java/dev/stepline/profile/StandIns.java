@@ -1,0 +1,85 @@
+package dev.stepline.profile;
+import java.util.HashMap;
+import java.util.List;
+import java.io.File;
+import dev.stepline.testing.Child;
+import java.nio.file.Path;
+import java.util.Map;
+import java.nio.file.Files;
+import java.io.IOException;
+import dev.stepline.testing.Needs;
+import dev.stepline.workflow.ProfileOptions;
+import static org.assertj.core.api.Assertions.assertThat;
+
+/** Stand-ins for NVIDIA's programs, built in a folder, and profiles that use them. */
+final class StandIns {
+  static final Path SOURCES = Needs.ROOT.resolve("producers/plugin/tests/nvidia_stand_ins");
+
+  private final Path folder;
+  private final Path python;
+
+  StandIns(Path folder) throws Exception {
+    this.folder = folder;
+    python = Needs.python();
+    Path driver = folder.resolve("libcuda.so.1");
+    build(Needs.program("cc"), "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", driver, SOURCES.resolve("switches.c"));
+    Path tools = folder.resolve("accel-sim/util/tracer_nvbit");
+    for (String tool : List.of("tracer_tool/tracer_tool.so", "others/spinlock_tool/spinlock_tool.so")) {
+      Files.createDirectories(tools.resolve(tool).getParent());
+      Files.copy(driver, tools.resolve(tool));
+    }
+    script(folder.resolve("bin/nsys"), "exec '" + python + "' '" + SOURCES.resolve("nsys.py") + "' \"$@\"");
+    script(
+        tools.resolve("tracer_tool/traces-processing/post-traces-processing"),
+        "if grep -qs '^post_process ' \"$TOY_FAULT\"; then echo 'error: bad line'; exit 3; fi");
+  }
+
+  /** The real collector, over the fake CUPTI. */
+  Path collector() throws Exception {
+    Needs.program("g++");
+    build(Needs.program("make"), "-j2", "-C", "producers/collector", "fake", "CXXFLAGS=-O0", "BUILD=" + folder, "CUDA_INCLUDE=" + Needs.cudaHeaders());
+    return folder.resolve("libstepline_collector.so");
+  }
+
+  Path tracer() {
+    return folder.resolve("accel-sim");
+  }
+
+  /** The toy loop's files are in the place. */
+  Map<String, String> variables(Path place) {
+    Map<String, String> variables = new HashMap<>(System.getenv());
+    variables.put("PATH", folder.resolve("bin") + File.pathSeparator + System.getenv("PATH"));
+    variables.put("PYTHONPATH", Needs.ROOT.resolve("producers/plugin/src").toString());
+    variables.put("PYTHONDONTWRITEBYTECODE", "1");
+    variables.put("STAND_IN_CUDA", folder.toString());
+    variables.put("STEPLINE_CUPTI", folder.resolve("fake/libcupti.so").toString());
+    variables.put("TOY_STARTS", place.resolve("starts").toString());
+    variables.put("TOY_FAULT", place.resolve("fault").toString());
+    return variables;
+  }
+
+  ProfileOptions.Builder options(Path place) {
+    return ProfileOptions.builder()
+        .variables(variables(place))
+        .tracer(tracer())
+        // So that the host need not have xz.
+        .tracerVariables(Map.of("TRACE_FILE_COMPRESS", "0"))
+        .leastFreeBytes(0L);
+  }
+
+  String toyLoop() {
+    return "'" + python + "' '" + SOURCES.resolve("toy_loop.py") + "'";
+  }
+
+  private void build(Object... command) throws Exception {
+    try (Child child = new Child(folder, Map.of(), command)) {
+      child.succeeded();
+    }
+  }
+
+  private static void script(Path file, String line) throws IOException {
+    Files.createDirectories(file.getParent());
+    Files.writeString(file, "#!/bin/sh\n" + line + "\n");
+    assertThat(file.toFile().setExecutable(true)).isTrue();
+  }
+}
