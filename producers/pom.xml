@@ -20,6 +20,7 @@
     <dependency><groupId>org.xerial</groupId><artifactId>sqlite-jdbc</artifactId><version>3.54.1.0</version></dependency>
     <dependency><groupId>it.unimi.dsi</groupId><artifactId>fastutil-core</artifactId><version>8.5.18</version></dependency>
     <dependency><groupId>net.java.dev.jna</groupId><artifactId>jna</artifactId><version>5.19.1</version></dependency>
+    <dependency><groupId>org.tukaani</groupId><artifactId>xz</artifactId><version>1.12</version></dependency>
     <!-- JCuda picks its natives by the build machine, and has none for most. GPU hosts decide. -->
     <dependency>
       <groupId>org.jcuda</groupId><artifactId>jcuda</artifactId><version>${jcuda.version}</version>

@@ -20,6 +20,10 @@ import org.jspecify.annotations.Nullable;
 /** What all batch types share. */
 public final class Batches {
   public static final int MOST_RANKS = 1024;
+
+  /** Of one instruction stream, untraced ones included. */
+  public static final int MOST_TRACED_LAUNCHES = 200_000;
+
   private static final int NO_RANK = -1;
 
   private Batches() {}

@@ -17,6 +17,7 @@ public enum Counter {
   WORK_WITHOUT_LAUNCH("kernels, copies or memsets with no launch record"),
   WORK_OUTSIDE_STEPS("kernels, copies or memsets launched outside any captured step"),
   LAUNCHES_WITHOUT_WORK("kernel or graph launches whose GPU work is not on record"),
+  CUT_KERNEL_TRACES("traced kernels whose instructions are not all on record"),
   PRODUCER_DROPS("records that a producer had to drop"),
   DROPPED_STEPS("step records that a live worker made and that never arrived"),
   DROPPED_WORK("kernels, copies or memsets that never arrived, or were past the limit for a step"),

@@ -39,6 +39,10 @@ public final class LongColumn {
       size = at + 1;
     }
 
+    public int sizeBytes() {
+      return size;
+    }
+
     public ByteBuffer toBytes() {
       return ByteBuffer.wrap(Arrays.copyOf(bytes, bytes.length == 0 ? 0 : size));
     }

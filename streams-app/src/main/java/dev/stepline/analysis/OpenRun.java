@@ -42,6 +42,7 @@ final class OpenRun {
   private final RuleInputs ruleInputs;
   private final TimelineParts parts;
   private final Segments segments;
+  private final Alignments alignments;
 
   OpenRun(
       RunMemory memory,
@@ -55,6 +56,7 @@ final class OpenRun {
     this.streams = new RunStreams(memory, run);
     this.findings = new Findings(memory, run, settings, results::finding, results::capture);
     this.liveness = new Liveness(memory, run, settings, results::finding);
+    this.alignments = new Alignments(memory, streams);
     this.kinds = new RunKinds(memory, run);
     this.ruleInputs = new RuleInputs(streams.inboxes(), findings, liveness, kinds);
     this.parts = new TimelineParts(memory, run.getRunId(), progress, results);
@@ -81,6 +83,9 @@ final class OpenRun {
 
   /** Publishes all that is settled, and says whether that was the whole run. */
   boolean publishSettled() {
+    if (!alignments.areReady()) {
+      return false;
+    }
     ruleInputs.showLifeSigns();
     NextStep next = NextStep.of(streams.lanes());
     for (;
@@ -108,6 +113,7 @@ final class OpenRun {
           requests.drain(this::publishRequest);
         }
       }
+      findings.observeTraced(alignments.finish(parts::add));
       segments.cutLast();
       return true;
     } else if (next == null) {
@@ -148,6 +154,7 @@ final class OpenRun {
     findings.beginStep(steps);
     for (int i = 0; i < ranks.size(); i++) {
       parts.add(corrected.get(i).step());
+      alignments.observe(corrected.get(i).step());
       corrected.get(i).chunks().forEach(this::publishWork);
       ranks.get(i).unattributed().forEach(this::publishWork);
     }
@@ -175,6 +182,7 @@ final class OpenRun {
     }
     counters.add(Counter.WORK_OUTSIDE_STEPS, outsideSteps);
     findings.observeWork(chunk.getRank(), chunk.getStep(), rows);
+    alignments.observe(chunk, rows);
     parts.add(chunk);
   }
 }

@@ -2,6 +2,7 @@ package dev.stepline.analysis;
 
 import dev.stepline.analysis.intake.BaselineInbox;
 import dev.stepline.analysis.intake.Inbox;
+import dev.stepline.analysis.intake.InstructionInbox;
 import dev.stepline.analysis.intake.MetricInbox;
 import dev.stepline.analysis.intake.OperatorInbox;
 import dev.stepline.analysis.intake.RequestInbox;
@@ -55,7 +56,8 @@ final class RunStreams {
         case METRICS -> inboxes.put(id, new MetricInbox(memory, key, live));
         case OPERATORS -> inboxes.put(id, new OperatorInbox(memory, key));
         case REQUESTS -> inboxes.put(id, new RequestInbox(memory, key));
-        default -> {} // No step waits for the other kinds.
+        case INSTRUCTIONS -> inboxes.put(id, new InstructionInbox(memory, key));
+        default -> {} // A kind from a later release.
       }
     }
     for (StreamId id : run.getStreams()) {
@@ -83,6 +85,9 @@ final class RunStreams {
         || run.getStages().stream()
             .anyMatch(place -> place.getStage().length() > MOST_STAGE_CHARS)) {
       throw new BadInputException("a run's stages are too many, or their names too long");
+    } else if (segmentNs != 0
+        && run.getStreams().stream().anyMatch(id -> id.getKind() == StreamKind.INSTRUCTIONS)) {
+      throw new BadInputException("only a finite run can have instruction streams");
     } else if (!run.getReference().stream().allMatch(Points::isValid)) {
       throw new BadInputException("a point of the run's reference is out of range");
     }
@@ -122,6 +127,10 @@ final class RunStreams {
   /** In rank order. */
   Collection<RankLane> lanes() {
     return lanes.values();
+  }
+
+  boolean hasLane(int rank) {
+    return lanes.containsKey(rank);
   }
 
   boolean allEnded() {

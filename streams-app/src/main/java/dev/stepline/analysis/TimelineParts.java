@@ -9,9 +9,6 @@ import dev.stepline.schemas.Shapes;
 import dev.stepline.schemas.WorkColumnsCodec;
 import dev.stepline.schemas.avro.GpuSample;
 import dev.stepline.schemas.avro.MetricSample;
-import dev.stepline.schemas.avro.OperatorEntry;
-import dev.stepline.schemas.avro.RankStatus;
-import dev.stepline.schemas.avro.RequestRecord;
 import dev.stepline.schemas.avro.Seal;
 import dev.stepline.schemas.avro.StepLayers;
 import dev.stepline.schemas.avro.StepTimeline;
@@ -22,6 +19,7 @@ import dev.stepline.schemas.avro.WorkChunk;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
+import org.apache.avro.specific.SpecificRecord;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -77,16 +75,13 @@ final class TimelineParts {
                 .sum());
   }
 
-  void add(RankStatus status) {
-    add(status, EventCodec.of(RankStatus.class).encode(status).length);
+  /** For the kinds of entry that are few enough to be measured by encoding them. */
+  void add(SpecificRecord entry) {
+    add(entry, encodedBytes(entry.getClass(), entry));
   }
 
-  void add(OperatorEntry row) {
-    add(row, EventCodec.of(OperatorEntry.class).encode(row).length);
-  }
-
-  void add(RequestRecord request) {
-    add(request, EventCodec.of(RequestRecord.class).encode(request).length);
+  private static <T extends SpecificRecord> int encodedBytes(Class<T> type, SpecificRecord entry) {
+    return EventCodec.of(type).encode(type.cast(entry)).length;
   }
 
   boolean isEmpty() {

@@ -9,6 +9,7 @@ import dev.stepline.schemas.WorkColumnsCodec;
 import dev.stepline.schemas.avro.BaselineStep;
 import dev.stepline.schemas.avro.BatchHeader;
 import dev.stepline.schemas.avro.GpuSample;
+import dev.stepline.schemas.avro.InstructionBatch;
 import dev.stepline.schemas.avro.KernelBatch;
 import dev.stepline.schemas.avro.NvmlBatch;
 import dev.stepline.schemas.avro.OperatorEntry;
@@ -37,7 +38,7 @@ final class BatchStream<T extends SpecificRecord> {
   /** More than a step, baseline or sample takes, apart from its text. */
   private static final int ROW_BYTES = 200;
 
-  private static final long NO_WATERMARK_NS = Long.MIN_VALUE + 1;
+  static final long NO_WATERMARK_NS = Long.MIN_VALUE + 1;
 
   private final StreamId id;
   private final Sequence<T> rows;
@@ -114,6 +115,18 @@ final class BatchStream<T extends SpecificRecord> {
         (header, rows) ->
             new KernelBatch(
                 header, rows.isEmpty() ? new WorkColumnsCodec.Encoder().build() : rows.get(0)));
+  }
+
+  /** Each element is a whole batch but for its header. */
+  static BatchStream<InstructionBatch> ofInstructions(
+      int rank, Sequence<InstructionBatch> batches) {
+    return new BatchStream<>(
+        new StreamId(StreamKind.INSTRUCTIONS, rank),
+        batches,
+        batch -> BATCH_BYTES,
+        batch -> null,
+        (header, rows) ->
+            new InstructionBatch(header, rows.get(0).getParts(), rows.get(0).getSteps()));
   }
 
   /** Batches as a live producer cut them. They keep their numbers, so every loss still shows. */

@@ -8,6 +8,7 @@ import dev.stepline.schemas.EventCodec;
 import dev.stepline.schemas.Progress;
 import dev.stepline.schemas.avro.BaselineStep;
 import dev.stepline.schemas.avro.GpuSample;
+import dev.stepline.schemas.avro.InstructionBatch;
 import dev.stepline.schemas.avro.OperatorEntry;
 import dev.stepline.schemas.avro.RecordedEvent;
 import dev.stepline.schemas.avro.RequestRecord;
@@ -26,6 +27,7 @@ import java.util.PriorityQueue;
 import java.util.Queue;
 import java.util.function.Consumer;
 import org.apache.avro.specific.SpecificRecord;
+import org.jspecify.annotations.Nullable;
 
 /** All the events of one finite run, ready to be published or analysed in memory. */
 public final class RunEvents {
@@ -33,6 +35,7 @@ public final class RunEvents {
 
   private final RunRecord.Builder record;
   private final List<BatchStream<?>> streams = new ArrayList<>();
+  private @Nullable GrowingStream growing;
   private long stepCount;
 
   /** The record's id and streams are filled in here, and its name if it has none. */
@@ -63,6 +66,16 @@ public final class RunEvents {
 
   public void addRequests(Sequence<RequestRecord> requests) {
     streams.add(BatchStream.ofRequests(requests));
+  }
+
+  /** At least one batch. */
+  public void addInstructions(int rank, Sequence<InstructionBatch> batches) {
+    streams.add(BatchStream.ofInstructions(rank, batches));
+  }
+
+  /** Adds a stream whose source is run once, after the other streams have been given. */
+  public void addGrowingInstructions(int rank, Consumer<Consumer<InstructionBatch>> source) {
+    growing = new GrowingStream(new StreamId(StreamKind.INSTRUCTIONS, rank), source);
   }
 
   /** Over all ranks. */
@@ -96,6 +109,11 @@ public final class RunEvents {
         content.update(stream.digest());
       }
     }
+    List<StreamId> ids = new ArrayList<>(streams.stream().map(BatchStream::id).toList());
+    if (growing != null) {
+      ids.add(growing.id());
+      content.update(growing.nonce());
+    }
     if (record.hasStages()) {
       record.getStages().forEach(place -> content.update(place.toString().getBytes(UTF_8)));
     }
@@ -105,7 +123,7 @@ public final class RunEvents {
     return RunRecord.newBuilder(record)
         .setRunId(id)
         .setName(record.hasName() ? record.getName() : id)
-        .setStreams(streams.stream().map(BatchStream::id).toList())
+        .setStreams(ids)
         .build();
   }
 
@@ -131,6 +149,9 @@ public final class RunEvents {
           readers.add(reader);
         }
       }
+    }
+    if (growing != null) {
+      growing.send(run.getRunId(), taker);
     }
   }
 }

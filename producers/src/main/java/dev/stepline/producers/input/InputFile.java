@@ -158,7 +158,8 @@ public final class InputFile implements AutoCloseable {
     return bytes;
   }
 
-  private static InputStream asUtf8(InputStream plain) throws IOException {
+  /** Takes off a byte order mark, and UTF-16. */
+  public static InputStream asUtf8(InputStream plain) throws IOException {
     BOMInputStream text =
         BOMInputStream.builder()
             .setInputStream(plain)

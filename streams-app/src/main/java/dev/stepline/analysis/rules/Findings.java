@@ -18,6 +18,7 @@ import dev.stepline.schemas.avro.RequestRecord;
 import dev.stepline.schemas.avro.RunRecord;
 import dev.stepline.schemas.avro.Severity;
 import dev.stepline.schemas.avro.StepTimeline;
+import dev.stepline.schemas.avro.TracedKernel;
 import dev.stepline.schemas.avro.UncheckedRule;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -66,10 +67,18 @@ public final class Findings {
             new DistortionRule(memory, settings),
             new IncompleteCaptureRule(memory),
             PerStageRule.of(memory, run, own -> new DominantKernelRule(own, settings)),
+            new UncoalescedAccessRule(settings),
+            new DivergenceRule(settings),
+            new SpillRule(settings),
+            new TensorCoreRule(),
             new OverheadBudgetRule(memory),
             clocks);
     this.ledger = new Ledger(memory, "findings", run, settings, subscribers);
     this.clock = memory.value("rule-clock", RuleClock.newBuilder().build());
+  }
+
+  public void observeTraced(List<TracedKernel> launches) {
+    rules.forEach(rule -> rule.observeTraced(launches));
   }
 
   /** Call before the step's work. */
@@ -121,7 +130,9 @@ public final class Findings {
       rule.observeEnd(counters);
       publish(rule);
     }
-    return ledger.findings();
+    return ledger.findings().stream()
+        .sorted(Comparator.comparingDouble(InstructionRule::timeShareOf).reversed())
+        .toList();
   }
 
   /** The findings as last published, after one that says that the analysis has failed. */

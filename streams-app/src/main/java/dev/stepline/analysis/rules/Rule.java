@@ -9,6 +9,7 @@ import dev.stepline.schemas.avro.MetricSample;
 import dev.stepline.schemas.avro.RankStatus;
 import dev.stepline.schemas.avro.RequestRecord;
 import dev.stepline.schemas.avro.StepTimeline;
+import dev.stepline.schemas.avro.TracedKernel;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -31,6 +32,9 @@ interface Rule {
   default boolean endStep(List<StepTimeline> ranks, @Nullable JudgedStep judged) {
     return false;
   }
+
+  /** Sees all traced launches at once, just before a finite run's only segment ends. */
+  default void observeTraced(List<TracedKernel> launches) {}
 
   /** Sees each new status of a live rank, and says whether it may have news. */
   default boolean observeStatus(RankStatus status) {

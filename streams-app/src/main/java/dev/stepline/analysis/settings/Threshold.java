@@ -19,6 +19,9 @@ public enum Threshold {
   PREEMPTIONS(RuleId.KV_PRESSURE, "preemptions", Unit.NUMBER, 3, 1, 1e6),
   GRAPH_LOST(RuleId.GRAPH_SIZES, "lost", Unit.SHARE, 0.05, 0.001, 10),
   HUNG_AFTER(RuleId.HUNG_RANK, "after", Unit.NANOSECONDS, 15e9, 3e9, 86_400e9),
+  UNCOALESCED_FACTOR(RuleId.UNCOALESCED_ACCESS, "factor", Unit.NUMBER, 2, 1.1, 32),
+  LANE_USE(RuleId.WARP_DIVERGENCE, "active", Unit.SHARE, 0.6, 0.01, 1),
+  SPILL_SHARE(RuleId.LOCAL_MEMORY_SPILLS, "share", Unit.SHARE, 0.01, 0.0001, 1),
   GPU_IDLE(RuleId.GPU_IDLE, "idle", Unit.SHARE, 0.25, 0.01, 1),
   DISTORTION(RuleId.PROFILER_DISTORTION, "longer", Unit.SHARE, 0.05, 0.001, 10),
   DOMINANT_KERNEL(RuleId.DOMINANT_KERNEL, "share", Unit.SHARE, 0.2, 0.1, 1);

@@ -1,11 +1,11 @@
-package dev.stepline.producers.torch;
+package dev.stepline.producers.input;
 
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /** Makes strings of ASCII bytes. A trace repeats few, so most are neither copied nor hashed. */
-final class StringCache {
+public final class StringCache {
   private static final int SLOT_BITS = 12;
   private static final int MOST_BYTES = 2048;
   private static final long SCATTER = 0x9E3779B97F4A7C15L;
@@ -16,7 +16,7 @@ final class StringCache {
 
   private final @Nullable Entry[] entries = new Entry[1 << SLOT_BITS];
 
-  String get(byte[] bytes, int start, int end) {
+  public String get(byte[] bytes, int start, int end) {
     int length = end - start;
     if (length == 0 || length > MOST_BYTES) {
       return new String(bytes, start, length, StandardCharsets.US_ASCII);

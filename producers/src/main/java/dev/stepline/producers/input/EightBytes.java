@@ -1,11 +1,11 @@
-package dev.stepline.producers.torch;
+package dev.stepline.producers.input;
 
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.nio.ByteOrder;
 
 /** Looks at eight bytes of text at once, as a long whose lowest byte is the first. */
-final class EightBytes {
+public final class EightBytes {
   private static final VarHandle LONGS =
       MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.LITTLE_ENDIAN);
   private static final long ONES = 0x0101010101010101L;
@@ -13,12 +13,12 @@ final class EightBytes {
 
   private EightBytes() {}
 
-  static long at(byte[] text, int index) {
+  public static long at(byte[] text, int index) {
     return (long) LONGS.get(text, index);
   }
 
   /** How many come before the first quote, backslash, zero or byte beyond ASCII; up to 8. */
-  static int plainOf(long bytes) {
+  public static int plainOf(long bytes) {
     // Subtracting 1 sets the high bit of a zero byte, and disturbs only the bytes after it.
     long zeroed =
         (bytes - ONES) | ((bytes ^ ('"' * ONES)) - ONES) | ((bytes ^ ('\\' * ONES)) - ONES);

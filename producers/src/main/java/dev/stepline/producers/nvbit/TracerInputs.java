@@ -1,0 +1,107 @@
+package dev.stepline.producers.nvbit;
+
+import static java.util.Objects.requireNonNullElse;
+
+import dev.stepline.schemas.BadInputException;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** Picks the tracers' output from among a user's inputs, and makes instruction streams of it. */
+public final class TracerInputs {
+  /** How far into a log mem_trace's first line may be. */
+  private static final int MOST_HEAD_BYTES = 4_000_000;
+
+  private final List<TracerOutput> outputs = new ArrayList<>();
+  private @Nullable KernelFiles kernelFiles;
+
+  /** Takes a tracer's output in this folder, or in {@code traces} or {@code traced/traces}. */
+  public boolean takeFolder(Path folder) {
+    for (Path place : List.of(folder, folder.resolve("traces"), folder.resolve("traced/traces"))) {
+      if (Files.isDirectory(place)
+          && TracerFolder.list(place).stream().anyMatch(TracerFolder::isSign)) {
+        outputs.add(new AccelSimFolder(place));
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /** Whether this entry of a folder that was taken is part of the tracer's output. */
+  public static boolean owns(Path entry) {
+    return TracerFolder.isTracers(entry)
+        || Set.of("traces", "traced", TracedSteps.FILE)
+            .contains(String.valueOf(entry.getFileName()));
+  }
+
+  /** Takes a kernel's file or a mem_trace log, told by its content, or a list for its folder. */
+  public boolean takeFile(Path file) {
+    if (!Files.isRegularFile(file)) {
+      return false;
+    } else if (file.toString().endsWith(".tracez")) {
+      throw TracerFolder.refusalOfBinary(file);
+    } else if (TracerFolder.isTracers(file) && !TracerFolder.isKernelFile(file)) {
+      Path folder = requireNonNullElse(file.getParent(), Path.of("."));
+      return outputs.stream().anyMatch(output -> output.path().equals(folder))
+          || takeFolder(folder);
+    }
+    try (Lines lines = new Lines(Files.newInputStream(file))) {
+      return takeByContent(file, lines);
+    } catch (IOException notText) {
+      return false;
+    }
+  }
+
+  private boolean takeByContent(Path file, Lines lines) throws IOException {
+    KernelHeader header = new KernelHeader();
+    for (long bytes = 0;
+        bytes < MOST_HEAD_BYTES && nextText(lines);
+        bytes += 1 + lines.end() - lines.start()) {
+      String line = lines.line();
+      if (line.startsWith(header.hasName() ? "-" : KernelHeader.FIRST_KEY)) {
+        header.add(line);
+      } else if (header.hasName() && !line.isEmpty()) {
+        break;
+      } else if (line.contains(MemTraceLog.MARK)) {
+        outputs.add(new MemTraceLog(file));
+        return true;
+      }
+    }
+    if (header.hasName()) {
+      if (kernelFiles == null) {
+        kernelFiles = new KernelFiles();
+        outputs.add(kernelFiles);
+      }
+      kernelFiles.add(file, header);
+    }
+    return header.hasName();
+  }
+
+  private static boolean nextText(Lines lines) throws IOException {
+    try {
+      return lines.next();
+    } catch (BadInputException tooLongForText) {
+      return false;
+    }
+  }
+
+  /** Takes what a tracer is writing, which may not have its first file yet. */
+  public void takeGrowing(Path path, Duration quiet) {
+    Growth growth = new Growth(quiet, () -> {}, bytes -> {});
+    while (!(Files.isDirectory(path) ? takeFolder(path) : takeFile(path))) {
+      if (!growth.await()) {
+        throw new BadInputException(
+            path + ": no tracer has written there in " + quiet.toSeconds() + " s");
+      }
+    }
+  }
+
+  public List<TracerOutput> outputs() {
+    return outputs;
+  }
+}
