@@ -1,14 +1,15 @@
 package dev.stepline.cli;
-import dev.stepline.workflow.Stepline;
+
+import dev.stepline.producers.profile.JsonFiles;
+import dev.stepline.producers.profile.MarkedStep;
 import dev.stepline.producers.profile.TracePlan;
 import dev.stepline.schemas.Text;
-import dev.stepline.producers.profile.StageStep;
+import dev.stepline.workflow.ProfileResult;
+import dev.stepline.workflow.Stepline;
 import java.io.PrintStream;
 import java.util.ArrayList;
-import dev.stepline.workflow.ProfileResult;
-import dev.stepline.producers.profile.JsonFiles;
-import java.util.Locale;
 import java.util.List;
+import java.util.Locale;
 
 /** Prints what a profile did, and then its run. */
 final class ProfilePrinter {
@@ -63,7 +64,9 @@ final class ProfilePrinter {
       String outputs = Boolean.TRUE.equals(same) ? "and gave the same" : "but gave different";
       out.println(
           "The stages ran the same steps in the same shapes"
-              + (same == null ? "; the program tells no outputs." : ", " + outputs + " output tokens."));
+              + (same == null
+                  ? "; the program tells no outputs."
+                  : ", " + outputs + " output tokens."));
     }
   }
 
@@ -74,13 +77,15 @@ final class ProfilePrinter {
     }
     TextTable table = new TextTable(">traced step", "kind", ">context", ">kernels", "why");
     for (TracePlan.Pick pick : plan.picks().stream().limit(MOST_PICKS).toList()) {
-      StageStep step = pick.step();
-      table.add(step.stepInRepeat(), step.kind(), step.contextTokens(), pick.kernels(), pick.reason());
+      MarkedStep step = pick.step();
+      table.add(
+          step.stepInRepeat(), step.kind(), step.contextTokens(), pick.kernels(), pick.reason());
     }
     table.print(out);
     int more = plan.picks().size() - MOST_PICKS;
     out.println(
-        "Steps are counted from 0 in repeat " + plan.repeat()
+        "Steps are counted from 0 in repeat "
+            + plan.repeat()
             + (more > 0 ? "; profile.json has " + more + " more." : "."));
   }
 
@@ -91,7 +96,10 @@ final class ProfilePrinter {
           Locale.ROOT,
           "%s: %,d pairs of %,d traced and %,d timed kernels (%s).%s%n",
           coverage.isPoor() ? "POORLY ALIGNED" : "Aligned",
-          coverage.aligned(), coverage.traced(), coverage.timed(), Text.percent(coverage.share()),
+          coverage.aligned(),
+          coverage.traced(),
+          coverage.timed(),
+          Text.percent(coverage.share()),
           coverage.share() < 1 ? " trace_alignment.json lists the rest." : "");
     }
   }

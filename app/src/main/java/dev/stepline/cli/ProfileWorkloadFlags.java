@@ -1,20 +1,21 @@
 package dev.stepline.cli;
-import java.util.LinkedHashMap;
-import dev.stepline.schemas.BadInputException;
-import java.util.stream.Stream;
-import dev.stepline.workflow.Workload;
-import org.jspecify.annotations.Nullable;
-import java.util.Map;
-import picocli.CommandLine.Option;
-import java.nio.file.Path;
-import java.util.ArrayList;
-import java.util.Optional;
-import java.util.HashMap;
-import java.util.Objects;
-import dev.stepline.producers.profile.JsonFiles;
-import java.util.List;
+
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.DeserializationFeature;
+import dev.stepline.producers.profile.JsonFiles;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.workflow.Workload;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
 
 /** What {@code profile} runs. Flags replace what a workload's file says. */
 final class ProfileWorkloadFlags {
@@ -24,28 +25,46 @@ final class ProfileWorkloadFlags {
   @Option(names = "--prompt", paramLabel = "TEXT", description = "Give it again for a batch.")
   private List<String> prompts = new ArrayList<>();
 
-  @Option(names = "--max-tokens", paramLabel = "N", description = "To generate for each prompt. Default: 32.")
+  @Option(
+      names = "--max-tokens",
+      paramLabel = "N",
+      description = "To generate for each prompt. Default: 32.")
   private @Nullable Integer maxTokens;
 
   @Option(names = "--repeats", paramLabel = "N", description = "The first is warm-up. Default: 4.")
   private @Nullable Integer repeats;
 
-  @Option(names = "--exec-mode", paramLabel = "MODE", description = "eager (the default), compile or graphs.")
+  @Option(
+      names = "--exec-mode",
+      paramLabel = "MODE",
+      description = "eager (the default), compile or graphs.")
   private @Nullable String execMode;
 
   @Option(names = "--max-model-len", paramLabel = "N", description = "Default: 2048.")
   private @Nullable Integer maxModelLen;
 
-  @Option(names = "--llm", paramLabel = "NAME=VALUE", description = "An argument of vLLM's LLM. The value is JSON, or else text.")
+  @Option(
+      names = "--llm",
+      paramLabel = "NAME=VALUE",
+      description = "An argument of vLLM's LLM. The value is JSON, or else text.")
   private Map<String, String> llm = new LinkedHashMap<>();
 
-  @Option(names = "--sampling", paramLabel = "NAME=VALUE", description = "An argument of its SamplingParams.")
+  @Option(
+      names = "--sampling",
+      paramLabel = "NAME=VALUE",
+      description = "An argument of its SamplingParams.")
   private Map<String, String> sampling = new LinkedHashMap<>();
 
-  @Option(names = "--driver", paramLabel = "MODULE:FUNCTION", description = "Called with (llm, repeat, workload) in place of generate.")
+  @Option(
+      names = "--driver",
+      paramLabel = "MODULE:FUNCTION",
+      description = "Called with (llm, repeat, workload) in place of generate.")
   private @Nullable String driver;
 
-  @Option(names = "--command", paramLabel = "LINE", description = "In place of vLLM: a shell command whose program calls stepline.step.")
+  @Option(
+      names = "--command",
+      paramLabel = "LINE",
+      description = "In place of vLLM: a shell command whose program calls stepline.step.")
   private @Nullable String command;
 
   @Option(names = "--workload", paramLabel = "FILE", description = "A workload.json.")

@@ -1,12 +1,13 @@
 package dev.stepline.workflow;
-import dev.stepline.schemas.BadInputException;
+
 import com.fasterxml.jackson.databind.JsonNode;
-import java.util.TreeMap;
-import java.util.Map;
-import java.util.ArrayList;
-import dev.stepline.producers.profile.JsonFiles;
-import java.util.List;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.stepline.producers.profile.JsonFiles;
+import dev.stepline.schemas.BadInputException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
 
 /** The settings that make a vLLM engine run a workload the same way in every stage. */
 final class ProfileEngine {
@@ -20,11 +21,16 @@ final class ProfileEngine {
   /** Arguments that are not the user's to set, and why. */
   private static final Map<String, String> RESERVED =
       Map.of(
-          "model", "give it with --model",
-          "hf_token", "it would be stored with the run; set HF_TOKEN",
-          "profiler_config", "vLLM's own profiler would disturb the stages",
-          "disable_log_stats", "the latencies of requests come from those statistics",
-          LAYERWISE, "it would slow the baseline too; add --layerwise-nvtx");
+          "model",
+          "give it with --model",
+          "hf_token",
+          "it would be stored with the run; set HF_TOKEN",
+          "profiler_config",
+          "vLLM's own profiler would disturb the stages",
+          "disable_log_stats",
+          "the latencies of requests come from those statistics",
+          LAYERWISE,
+          "it would slow the baseline too; add --layerwise-nvtx");
 
   private final Workload workload;
   private final ProfileOptions options;
@@ -34,7 +40,8 @@ final class ProfileEngine {
     this.workload = workload;
     this.options = options;
     given = JsonFiles.MAPPER.valueToTree(workload.llmKwargs());
-    new TreeMap<>(RESERVED).forEach((name, why) -> refuse(given.has(name), "--llm " + name + ": " + why));
+    new TreeMap<>(RESERVED)
+        .forEach((name, why) -> refuse(given.has(name), "--llm " + name + ": " + why));
     refuse(size("data_parallel_size") > 1, "--llm data_parallel_size: profile one replica");
     refuse(
         given.hasNonNull(EXECUTOR) && !given.path(EXECUTOR).asText().equals(executor()),
@@ -62,7 +69,12 @@ final class ProfileEngine {
     List<String> command = new ArrayList<>(List.of(options.python()));
     if (ranks() > 1) {
       command.addAll(
-          List.of("-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=" + ranks()));
+          List.of(
+              "-m",
+              "torch.distributed.run",
+              "--standalone",
+              "--local-addr=127.0.0.1",
+              "--nproc-per-node=" + ranks()));
     }
     command.addAll(List.of("-m", DRIVER));
     return command;

@@ -1,28 +1,29 @@
 package dev.stepline.workflow;
-import dev.stepline.producers.profile.StageRecords;
-import java.nio.file.StandardOpenOption;
-import java.nio.file.Files;
+
 import com.fasterxml.jackson.databind.JsonNode;
-import java.nio.file.Path;
-import java.util.Locale;
-import org.apache.commons.io.FileUtils;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.stepline.connectors.folder.RunFolder;
 import dev.stepline.producers.profile.JsonFiles;
-import java.nio.channels.FileChannel;
+import dev.stepline.producers.profile.StageRecords;
 import dev.stepline.schemas.BadInputException;
 import java.io.File;
-import org.jspecify.annotations.Nullable;
-import java.util.Set;
-import java.nio.file.LinkOption;
 import java.io.IOException;
-import java.util.Arrays;
-import java.util.stream.Stream;
-import dev.stepline.connectors.folder.RunFolder;
-import java.util.concurrent.TimeUnit;
-import java.util.TreeSet;
-import java.util.List;
-import com.fasterxml.jackson.databind.node.ObjectNode;
+import java.nio.channels.FileChannel;
 import java.nio.channels.OverlappingFileLockException;
+import java.nio.file.Files;
+import java.nio.file.LinkOption;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Locale;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
+import org.apache.commons.io.FileUtils;
 import org.apache.commons.io.IOUtils;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The folder where stages write, and its {@code profile.json}: what has been run, and how. While
@@ -61,7 +62,8 @@ final class ProfileFolder implements AutoCloseable {
     } else if (!force) {
       if (!(JsonFiles.read(path.resolve(MANIFEST)) instanceof ObjectNode earlier)
           || earlier.path("format_version").asInt() != JsonFiles.FORMAT_VERSION) {
-        throw new BadInputException(path.resolve(MANIFEST) + ": not of this Stepline" + START_AGAIN);
+        throw new BadInputException(
+            path.resolve(MANIFEST) + ": not of this Stepline" + START_AGAIN);
       }
       manifest = earlier;
     }
@@ -90,8 +92,7 @@ final class ProfileFolder implements AutoCloseable {
 
   /** Whether its process ran to the end. What it wrote is checked again all the same. */
   boolean hasFinished(ProfileStage stage) {
-    return isMarked(stage, Mark.FINISHED)
-        && Files.exists(of(stage).resolve(StageRecords.METRICS));
+    return isMarked(stage, Mark.FINISHED) && Files.exists(of(stage).resolve(StageRecords.METRICS));
   }
 
   /** Whether what it wrote has passed those checks too. */
@@ -230,7 +231,8 @@ final class ProfileFolder implements AutoCloseable {
       for (String name : List.of(stage.key(), stage.key() + SET_ASIDE)) {
         if (Files.exists(path.resolve(name), LinkOption.NOFOLLOW_LINKS)) {
           throw new BadInputException(
-              path.resolve(name) + " is not of a Stepline profile; move it, or choose another --out");
+              path.resolve(name)
+                  + " is not of a Stepline profile; move it, or choose another --out");
         }
       }
     }
@@ -242,7 +244,13 @@ final class ProfileFolder implements AutoCloseable {
     changed.removeIf(name -> earlier.path(name).equals(now.path(name)));
     if (!changed.isEmpty()) {
       throw new BadInputException(
-          path + ": it cannot be resumed, since " + what + " has changed (" + String.join(", ", changed) + ")" + START_AGAIN);
+          path
+              + ": it cannot be resumed, since "
+              + what
+              + " has changed ("
+              + String.join(", ", changed)
+              + ")"
+              + START_AGAIN);
     }
   }
 }

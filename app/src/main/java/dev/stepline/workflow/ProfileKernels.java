@@ -1,23 +1,25 @@
 package dev.stepline.workflow;
-import dev.stepline.producers.profile.LaunchSequence;
-import java.util.stream.StreamSupport;
-import dev.stepline.producers.profile.StageRecords;
-import java.nio.file.Files;
-import java.util.Map;
-import dev.stepline.connectors.folder.PlacedOp;
-import java.nio.file.Path;
-import java.util.HashMap;
-import dev.stepline.producers.profile.StageStep;
-import dev.stepline.schemas.StepFlag;
-import dev.stepline.connectors.result.Reading;
-import dev.stepline.schemas.BadInputException;
-import java.util.Comparator;
-import dev.stepline.connectors.folder.StepAssembler;
-import dev.stepline.producers.profile.NsysTool;
-import dev.stepline.schemas.avro.StepMark;
-import dev.stepline.connectors.storage.S3Options;
-import dev.stepline.schemas.Progress;
+
 import static java.util.Objects.requireNonNullElse;
+
+import dev.stepline.connectors.folder.PlacedOp;
+import dev.stepline.connectors.folder.StepAssembler;
+import dev.stepline.connectors.result.Reading;
+import dev.stepline.connectors.storage.S3Options;
+import dev.stepline.producers.profile.LaunchSequence;
+import dev.stepline.producers.profile.MarkedStep;
+import dev.stepline.producers.profile.NsysTool;
+import dev.stepline.producers.profile.StageRecords;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.StepFlag;
+import dev.stepline.schemas.avro.StepMark;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.stream.StreamSupport;
 
 /** Reads what the profiled stage captured. */
 final class ProfileKernels {
@@ -46,7 +48,7 @@ final class ProfileKernels {
         .load(Inputs.of(file.toString()), Reading.observedBy(steps));
     steps.finish();
     int ranks = records.ranks();
-    for (StageStep step : records.steps()) {
+    for (MarkedStep step : records.steps()) {
       if (!step.warmup() && ranksByStep.getOrDefault(step.step(), 0) < ranks) {
         String said = records.metrics().path("capture").path("message").textValue();
         throw new BadInputException(

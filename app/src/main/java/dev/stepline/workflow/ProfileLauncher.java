@@ -1,24 +1,25 @@
 package dev.stepline.workflow;
+
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.stepline.connectors.Cleanup;
+import dev.stepline.producers.nvml.GpuSampler;
+import dev.stepline.producers.profile.ChildProcess;
+import dev.stepline.producers.profile.JsonFiles;
+import dev.stepline.producers.profile.MarkedStep;
+import dev.stepline.producers.profile.NsysScrub;
+import dev.stepline.producers.profile.NsysTool;
 import dev.stepline.producers.profile.StageRecords;
+import dev.stepline.producers.profile.TracerTool;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Progress;
+import java.io.IOException;
 import java.nio.file.Files;
-import java.util.Map;
 import java.nio.file.Path;
 import java.util.HashMap;
-import dev.stepline.producers.nvml.GpuSampler;
-import dev.stepline.producers.profile.StageStep;
-import dev.stepline.producers.profile.TracerTool;
-import dev.stepline.producers.profile.JsonFiles;
-import dev.stepline.connectors.Cleanup;
-import dev.stepline.schemas.BadInputException;
-import org.jspecify.annotations.Nullable;
-import java.util.UUID;
-import java.io.IOException;
-import dev.stepline.producers.profile.NsysTool;
-import dev.stepline.producers.profile.NsysScrub;
-import dev.stepline.schemas.Progress;
-import dev.stepline.producers.profile.ChildProcess;
 import java.util.List;
-import com.fasterxml.jackson.databind.node.ObjectNode;
+import java.util.Map;
+import java.util.UUID;
+import org.jspecify.annotations.Nullable;
 
 /** Runs the processes of each stage, under its instrument. */
 final class ProfileLauncher {
@@ -29,7 +30,12 @@ final class ProfileLauncher {
 
   /** The plugin's variables that a profile must not inherit. */
   private static final List<String> OURS =
-      List.of("STEPLINE_DISABLE", "STEPLINE_FILE", "STEPLINE_CAPTURE", "STEPLINE_ENGINE", TracerTool.INJECTION);
+      List.of(
+          "STEPLINE_DISABLE",
+          "STEPLINE_FILE",
+          "STEPLINE_CAPTURE",
+          "STEPLINE_ENGINE",
+          TracerTool.INJECTION);
 
   private final Workload workload;
   private final ProfileOptions options;
@@ -69,7 +75,9 @@ final class ProfileLauncher {
     NsysScrub.clean(scratch.resolve(NsysTool.EXPORT), options.variables());
     try {
       for (String name :
-          options.keepNsysReport() ? List.of(NsysTool.EXPORT, NsysTool.REPORT) : List.of(NsysTool.EXPORT)) {
+          options.keepNsysReport()
+              ? List.of(NsysTool.EXPORT, NsysTool.REPORT)
+              : List.of(NsysTool.EXPORT)) {
         Files.move(scratch.resolve(name), folder.of(stage).resolve(name));
       }
     } catch (IOException e) {
@@ -79,16 +87,20 @@ final class ProfileLauncher {
 
   void underCollector(Path library, StageRecords baseline) {
     ProfileStage stage = ProfileStage.PROFILED;
-    List<StageStep> captured =
+    List<MarkedStep> captured =
         baseline.steps().stream().filter(step -> step.rank() == 0 && !step.warmup()).toList();
     ObjectNode orders = orders(stage, "collector");
     orders.putArray("capture").add(captured.get(0).step()).add(captured.size());
     Map<String, String> variables =
         Map.of(
-            TracerTool.INJECTION, library.toString(),
-            "STEPLINE_FILE", folder.of(stage).resolve(CAPTURE).toAbsolutePath().toString(),
-            "STEPLINE_ENGINE", UUID.randomUUID().toString(),
-            "STEPLINE_BUFFER_BYTES", BUFFER_BYTES);
+            TracerTool.INJECTION,
+            library.toString(),
+            "STEPLINE_FILE",
+            folder.of(stage).resolve(CAPTURE).toAbsolutePath().toString(),
+            "STEPLINE_ENGINE",
+            UUID.randomUUID().toString(),
+            "STEPLINE_BUFFER_BYTES",
+            BUFFER_BYTES);
     timed(stage, orders, engine.command(), variables);
   }
 
@@ -99,7 +111,8 @@ final class ProfileLauncher {
     Map<String, String> variables = new HashMap<>(tracer.variables(traced, options.spinlocks()));
     variables.put("STEPLINE_NO_GRAPHS", "1");
     variables.putAll(options.tracerVariables());
-    ObjectNode orders = orders(stage, "spinlock").put("step_sync", true).put("trace_repeat", repeat);
+    ObjectNode orders =
+        orders(stage, "spinlock").put("step_sync", true).put("trace_repeat", repeat);
     orders.putPOJO("trace_steps", steps);
     int total = steps == null ? 0 : steps.size();
     for (int pass = 0; options.spinlocks() && pass < 2; pass++) {
@@ -109,7 +122,8 @@ final class ProfileLauncher {
       run(traced.resolve("spinlock_phase" + pass), orders, engine.command(), own, total, null);
     }
     if (options.spinlocks() && !Files.exists(TracerTool.spinlockList(traced))) {
-      throw new BadInputException("the spinlock passes wrote no " + TracerTool.spinlockList(traced));
+      throw new BadInputException(
+          "the spinlock passes wrote no " + TracerTool.spinlockList(traced));
     }
     run(traced, orders.put("instrument", "tracer"), engine.command(), variables, total, null);
   }
@@ -125,7 +139,13 @@ final class ProfileLauncher {
 
   private void timed(
       ProfileStage stage, ObjectNode orders, List<String> command, Map<String, String> variables) {
-    run(folder.of(stage), orders, command, variables, workload.repeats(), ProfileWatch.hostSampler());
+    run(
+        folder.of(stage),
+        orders,
+        command,
+        variables,
+        workload.repeats(),
+        ProfileWatch.hostSampler());
   }
 
   private void run(
@@ -152,12 +172,14 @@ final class ProfileLauncher {
     Path steps = place.resolve(orders.path("steps_file").asText());
     if (!Files.exists(steps)) {
       throw new BadInputException(
-          "the program marked no step with stepline.step, or has an older plugin (see " + log + ")");
+          "the program marked no step with stepline.step, or has an older plugin (see "
+              + log
+              + ")");
     } else if (!Files.exists(place.resolve(StageRecords.METRICS))) {
       throw new BadInputException(
           "the program ended before its steps were written, as os._exit does (see " + log + ")");
     }
-    StageStep.joinRanks(steps);
+    MarkedStep.joinRanks(steps);
   }
 
   private ChildProcess start(List<String> command, Map<String, String> own, Path log) {

@@ -1,12 +1,13 @@
 package dev.stepline.workflow;
-import dev.stepline.schemas.BadInputException;
-import org.jspecify.annotations.Nullable;
-import java.util.TreeMap;
-import java.util.Map;
+
 import dev.stepline.producers.profile.TraceChoice;
-import java.time.Duration;
+import dev.stepline.schemas.BadInputException;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.Collections;
+import java.util.Map;
+import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
 
 /**
  * How a workload is profiled.
@@ -213,7 +214,29 @@ public record ProfileOptions(
     }
 
     public ProfileOptions build() {
-      return new ProfileOptions(name, baseline, profiled, interleave, traceSteps, traceRepeat, stepSync, gcBetweenRepeats, layerwiseNvtx, keepNsysReport, spinlocks, allowOtherOutputs, collectOnly, python, nsys, collector, tracer, tracerVariables, workFolder, stageLimit, leastFreeBytes, variables);
+      return new ProfileOptions(
+          name,
+          baseline,
+          profiled,
+          interleave,
+          traceSteps,
+          traceRepeat,
+          stepSync,
+          gcBetweenRepeats,
+          layerwiseNvtx,
+          keepNsysReport,
+          spinlocks,
+          allowOtherOutputs,
+          collectOnly,
+          python,
+          nsys,
+          collector,
+          tracer,
+          tracerVariables,
+          workFolder,
+          stageLimit,
+          leastFreeBytes,
+          variables);
     }
   }
 }

@@ -1,8 +1,9 @@
 package dev.stepline.workflow;
+
 import dev.stepline.producers.profile.TracePlan;
-import org.jspecify.annotations.Nullable;
 import java.nio.file.Path;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What a profile did.

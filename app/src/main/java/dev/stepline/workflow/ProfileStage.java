@@ -1,4 +1,5 @@
 package dev.stepline.workflow;
+
 import java.util.Locale;
 
 /** The stages of a profile, in their order. Each is a fresh process with a folder of its own. */

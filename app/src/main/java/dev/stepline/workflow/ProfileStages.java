@@ -1,27 +1,29 @@
 package dev.stepline.workflow;
-import dev.stepline.producers.profile.LaunchSequence;
-import static java.util.Objects.requireNonNullElse;
-import dev.stepline.producers.profile.StageRecords;
-import java.util.LinkedHashSet;
-import java.util.Map;
-import java.nio.file.Path;
-import java.util.Locale;
-import dev.stepline.producers.profile.TraceChoice;
-import dev.stepline.producers.profile.StageStep;
-import java.util.ArrayList;
-import dev.stepline.producers.profile.TracerTool;
-import dev.stepline.producers.profile.JsonFiles;
-import dev.stepline.producers.profile.TracePlan;
-import dev.stepline.schemas.BadInputException;
-import org.jspecify.annotations.Nullable;
-import java.util.Set;
-import dev.stepline.producers.profile.NsysTool;
-import java.util.function.Consumer;
-import dev.stepline.schemas.Text;
-import java.util.List;
+
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.stepline.producers.profile.JsonFiles;
+import dev.stepline.producers.profile.LaunchSequence;
+import dev.stepline.producers.profile.MarkedStep;
+import dev.stepline.producers.profile.NsysTool;
+import dev.stepline.producers.profile.StageRecords;
+import dev.stepline.producers.profile.TraceChoice;
+import dev.stepline.producers.profile.TracePlan;
+import dev.stepline.producers.profile.TracerTool;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Text;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /** Takes a profile through its stages, and checks each against the first. */
 final class ProfileStages {
@@ -92,7 +94,14 @@ final class ProfileStages {
         .put("steps", done.get(0).steps())
         .put("same_outputs", sameOutputs);
     return new ProfileResult(
-        manifest.path("run_name").asText(), folder.path(), List.copyOf(done), sameOutputs, plan, null, List.copyOf(notes), null);
+        manifest.path("run_name").asText(),
+        folder.path(),
+        List.copyOf(done),
+        sameOutputs,
+        plan,
+        null,
+        List.copyOf(notes),
+        null);
   }
 
   private static void attempt(String name, Runnable work) {
@@ -128,7 +137,8 @@ final class ProfileStages {
   private @Nullable StageRecords earlier(ProfileStage stage) {
     if (folder.hasPassed(stage)) {
       return check(stage);
-    } else if (!folder.hasFinished(stage) || !folder.settings(stage).equals(settings(stage, options))) {
+    } else if (!folder.hasFinished(stage)
+        || !folder.settings(stage).equals(settings(stage, options))) {
       return null;
     }
     try {
@@ -144,7 +154,8 @@ final class ProfileStages {
     if (stage == ProfileStage.TRACED) {
       TraceChoice choice = requireNonNull(options.traceSteps());
       List<Integer> listed = choice.numbers().isEmpty() ? null : choice.numbers();
-      launcher.underTracer(requireNonNull(tracer), traceRepeat(), plan == null ? listed : plan.steps());
+      launcher.underTracer(
+          requireNonNull(tracer), traceRepeat(), plan == null ? listed : plan.steps());
     } else if (stage != ProfileStage.PROFILED) {
       launcher.unprofiled(stage);
     } else if (nsys != null) {
@@ -156,7 +167,7 @@ final class ProfileStages {
 
   private StageRecords check(ProfileStage stage) {
     StageRecords records = StageRecords.read(folder.of(stage), stage.stepsFile());
-    if (records.steps().stream().allMatch(StageStep::warmup)) {
+    if (records.steps().stream().allMatch(MarkedStep::warmup)) {
       throw new BadInputException("the program marked no step after its warm-up");
     } else if (!records.steps().get(0).warmup()) {
       throw new BadInputException("the program marked no step in its first repeat");
@@ -182,10 +193,15 @@ final class ProfileStages {
       boolean expected = stage == ProfileStage.TRACED && engine.tracesWithoutGraphs();
       if (!expected && !options.allowOtherOutputs() && !folder.hasPassed(stage)) {
         throw new BadInputException(
-            "its steps have the shapes of " + reference.stage()
+            "its steps have the shapes of "
+                + reference.stage()
                 + ", but its output tokens differ; --allow-other-outputs accepts that");
       }
-      notes.add("The " + stage.key() + " stage gave other output tokens than " + reference.stage()
+      notes.add(
+          "The "
+              + stage.key()
+              + " stage gave other output tokens than "
+              + reference.stage()
               + ", so kernels that depend on the data may differ.");
     }
     sameOutputs = Boolean.FALSE.equals(sameOutputs) ? sameOutputs : same;
@@ -194,12 +210,14 @@ final class ProfileStages {
   private void noteDrift(double share) {
     folder.manifest().put("baseline_drift_pct", 100 * share);
     notes.add(
-        "In the second baseline the median step took " + Text.percent(Math.abs(share))
-            + (share < 0 ? " less" : " more") + " time than in the first.");
+        "In the second baseline the median step took "
+            + Text.percent(Math.abs(share))
+            + (share < 0 ? " less" : " more")
+            + " time than in the first.");
   }
 
   private void checkTraced(StageRecords records) {
-    List<StageStep> traced = records.steps().stream().filter(StageStep::traced).toList();
+    List<MarkedStep> traced = records.steps().stream().filter(MarkedStep::traced).toList();
     TraceChoice choice = options.traceSteps();
     if (first == null && choice != null) {
       // With no timed stage, only now is it known which steps there are.
@@ -210,7 +228,7 @@ final class ProfileStages {
           "the tracer saw no kernel in the chosen steps, as when they replay CUDA graphs");
     }
     ObjectNode manifest = folder.manifest().put("trace_repeat", traced.get(0).repeat());
-    traced.stream().map(StageStep::stepInRepeat).forEach(manifest.putArray("trace_steps")::add);
+    traced.stream().map(MarkedStep::stepInRepeat).forEach(manifest.putArray("trace_steps")::add);
   }
 
   private int traceRepeat() {
@@ -236,18 +254,29 @@ final class ProfileStages {
     ArrayNode selected = json.putArray("selected");
     ArrayNode picks = json.putArray("picks");
     for (TracePlan.Pick pick : made.picks()) {
-      StageStep step = pick.step();
+      MarkedStep step = pick.step();
       contexts.add(step.contextTokens());
       selected.addArray().add(step.repeat()).add(step.stepInRepeat());
-      picks.addObject().put("step", step.step()).put("step_in_repeat", step.stepInRepeat())
-          .put("kind", step.kind()).put("kernels", pick.kernels()).put("reason", pick.reason())
+      picks
+          .addObject()
+          .put("step", step.step())
+          .put("step_in_repeat", step.stepInRepeat())
+          .put("kind", step.kind())
+          .put("kernels", pick.kernels())
+          .put("reason", pick.reason())
           .putPOJO("represents", pick.represents());
       warnOfTwin(step);
     }
-    messages.accept("plan: " + Text.count(made.picks().size(), "step") + " of repeat " + made.repeat() + " to trace: " + made.steps());
+    messages.accept(
+        "plan: "
+            + Text.count(made.picks().size(), "step")
+            + " of repeat "
+            + made.repeat()
+            + " to trace: "
+            + made.steps());
   }
 
-  private void warnOfTwin(StageStep step) {
+  private void warnOfTwin(MarkedStep step) {
     LaunchSequence twin = sequences.get(step.step());
     if (twin == null && !sequences.isEmpty()) {
       notes.add("Warm-up is not timed, so the steps traced in it align with nothing.");
@@ -267,7 +296,8 @@ final class ProfileStages {
     }
     Path program = tracer == null ? null : tracer.postProcessor().orElse(null);
     if (program == null) {
-      notes.add("The tracer has no post-traces-processing beside it. Stepline reads raw traces, but a simulator needs them processed.");
+      notes.add(
+          "The tracer has no post-traces-processing beside it. Stepline reads raw traces, but a simulator needs them processed.");
       return;
     }
     messages.accept(POST_PROCESS + ": running");
@@ -290,6 +320,9 @@ final class ProfileStages {
   private void report(String name, @Nullable Long steps, boolean reused) {
     done.add(new ProfileResult.Stage(name, folder.wallS(name), steps, reused));
     messages.accept(
-        name + (reused ? ": finished earlier" : String.format(Locale.ROOT, ": done in %,.1f s", folder.wallS(name))));
+        name
+            + (reused
+                ? ": finished earlier"
+                : String.format(Locale.ROOT, ": done in %,.1f s", folder.wallS(name))));
   }
 }

@@ -1,23 +1,26 @@
 package dev.stepline.workflow;
-import java.nio.file.Path;
-import java.util.Locale;
-import java.util.Optional;
-import java.util.ArrayList;
-import dev.stepline.producers.profile.TracerTool;
-import dev.stepline.producers.profile.JsonFiles;
-import dev.stepline.schemas.BadInputException;
-import dev.stepline.producers.profile.Programs;
-import java.io.File;
-import org.jspecify.annotations.Nullable;
-import java.util.Set;
-import dev.stepline.producers.profile.NsysTool;
-import dev.stepline.producers.profile.ChildProcess;
-import java.util.List;
-import java.util.function.Supplier;
+
 import static java.util.Objects.requireNonNullElse;
 
+import dev.stepline.producers.profile.ChildProcess;
+import dev.stepline.producers.profile.JsonFiles;
+import dev.stepline.producers.profile.NsysTool;
+import dev.stepline.producers.profile.Programs;
+import dev.stepline.producers.profile.TracerTool;
+import dev.stepline.schemas.BadInputException;
+import java.io.File;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
 /** The programs and the room that the stages still to run need, found before any of them starts. */
-record ProfileTools(@Nullable NsysTool nsys, @Nullable Path collector, @Nullable TracerTool tracer) {
+record ProfileTools(
+    @Nullable NsysTool nsys, @Nullable Path collector, @Nullable TracerTool tracer) {
   private static final long TIMING_BYTES = 1_000_000_000L;
   private static final long TRACING_BYTES = 20_000_000_000L;
 
@@ -132,7 +135,9 @@ record ProfileTools(@Nullable NsysTool nsys, @Nullable Path collector, @Nullable
           String.format(
               Locale.ROOT,
               "%s has %,.1f GB free, not %,.1f; see --work-dir and --min-free-gb",
-              folder, freeBytes / 1e9, leastBytes / 1e9));
+              folder,
+              freeBytes / 1e9,
+              leastBytes / 1e9));
     }
     return freeBytes;
   }
@@ -153,7 +158,9 @@ record ProfileTools(@Nullable NsysTool nsys, @Nullable Path collector, @Nullable
     Path program =
         onPath(name, options)
             .orElseThrow(
-                () -> new BadInputException("there is no program " + name + "; give --nsys or --collector"));
+                () ->
+                    new BadInputException(
+                        "there is no program " + name + "; give --nsys or --collector"));
     NsysTool nsys = NsysTool.at(program, options.variables(), answer);
     if (options.keepNsysReport() && !nsys.canLeaveOutEnvironment()) {
       throw new BadInputException(

@@ -1,18 +1,19 @@
 package dev.stepline.workflow;
-import java.nio.file.Files;
+
 import com.fasterxml.jackson.databind.JsonNode;
-import java.nio.file.Path;
-import dev.stepline.producers.profile.ClockLog;
+import com.fasterxml.jackson.databind.node.MissingNode;
 import dev.stepline.producers.nvml.GpuSampler;
-import java.time.temporal.ChronoUnit;
+import dev.stepline.producers.nvml.Nvml;
+import dev.stepline.producers.profile.ClockWriter;
 import dev.stepline.producers.profile.JsonFiles;
 import dev.stepline.schemas.BadInputException;
-import java.time.Instant;
-import org.jspecify.annotations.Nullable;
-import dev.stepline.producers.nvml.Nvml;
 import dev.stepline.schemas.Progress;
 import dev.stepline.schemas.avro.GpuSample;
-import com.fasterxml.jackson.databind.node.MissingNode;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import org.jspecify.annotations.Nullable;
 
 /** Follows a running stage: its progress, its GPU's clocks, and the room left on the disk. */
 final class ProfileWatch implements Runnable, AutoCloseable {
@@ -22,7 +23,7 @@ final class ProfileWatch implements Runnable, AutoCloseable {
   private final Path folder;
   private final Progress.Task task;
   private final @Nullable GpuSampler sampler;
-  private final ClockLog clocks = new ClockLog();
+  private final ClockWriter clocks = new ClockWriter();
   private @Nullable String gpuUuid;
   private long polls;
 

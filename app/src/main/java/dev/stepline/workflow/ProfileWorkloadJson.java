@@ -1,16 +1,17 @@
 package dev.stepline.workflow;
-import dev.stepline.schemas.BadInputException;
-import java.nio.file.Files;
-import com.fasterxml.jackson.databind.JsonNode;
-import java.util.Map;
-import java.nio.file.Path;
-import dev.stepline.producers.profile.JsonFiles;
-import java.io.IOException;
-import java.util.List;
-import java.io.InputStream;
-import com.fasterxml.jackson.databind.node.ObjectNode;
+
 import com.fasterxml.jackson.core.type.TypeReference;
 import com.fasterxml.jackson.databind.DeserializationFeature;
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.stepline.producers.profile.JsonFiles;
+import dev.stepline.schemas.BadInputException;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
 
 /** A workload as {@code workload.json} has it. */
 final class ProfileWorkloadJson {
@@ -82,7 +83,10 @@ final class ProfileWorkloadJson {
   }
 
   private static List<String> texts(String name, JsonNode value) {
-    require(value.isArray() && value.valueStream().allMatch(JsonNode::isTextual), name, "a list of texts");
+    require(
+        value.isArray() && value.valueStream().allMatch(JsonNode::isTextual),
+        name,
+        "a list of texts");
     return value.valueStream().map(JsonNode::asText).toList();
   }
 

@@ -1,36 +1,38 @@
 package dev.stepline.workflow;
+
+import static java.util.Objects.requireNonNullElse;
+
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.stepline.schemas.Digests;
-import java.nio.file.Path;
-import dev.stepline.schemas.KafkaAccess;
-import java.util.Locale;
-import java.io.InputStream;
-import dev.stepline.producers.profile.TraceChoice;
-import java.util.ArrayList;
-import dev.stepline.producers.profile.TracerTool;
-import dev.stepline.producers.profile.JsonFiles;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.stepline.connectors.Cleanup;
-import dev.stepline.schemas.BadInputException;
+import dev.stepline.connectors.folder.RunFolder;
+import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.connectors.storage.Storage;
-import java.time.Instant;
-import java.util.function.ToLongFunction;
-import org.jspecify.annotations.Nullable;
-import java.util.Set;
-import java.util.UUID;
+import dev.stepline.producers.input.ImportOptions;
+import dev.stepline.producers.profile.JsonFiles;
+import dev.stepline.producers.profile.TraceChoice;
+import dev.stepline.producers.profile.TracerTool;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Digests;
+import dev.stepline.schemas.KafkaAccess;
+import dev.stepline.schemas.Progress;
 import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Path;
+import java.time.Instant;
 import java.time.ZoneOffset;
 import java.time.format.DateTimeFormatter;
+import java.util.ArrayList;
 import java.util.Arrays;
-import dev.stepline.producers.input.ImportOptions;
-import java.util.concurrent.atomic.AtomicReference;
-import java.util.function.Consumer;
-import dev.stepline.connectors.storage.S3Options;
-import dev.stepline.connectors.folder.RunFolder;
-import dev.stepline.schemas.Progress;
 import java.util.EnumSet;
 import java.util.List;
-import static java.util.Objects.requireNonNullElse;
-import com.fasterxml.jackson.databind.node.ObjectNode;
+import java.util.Locale;
+import java.util.Set;
+import java.util.UUID;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
+import java.util.function.ToLongFunction;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Runs one workload unprofiled, with its kernels timed, and under the instruction tracer, and
@@ -66,7 +68,8 @@ public final class Profiler {
     requireConsistent(workload, options, output);
     ProfileEngine engine = new ProfileEngine(workload, options);
     Path path = workFolder(options, output);
-    ProfileFolder folder = new ProfileFolder(path, ProfileWorkloadJson.of(workload), output.force());
+    ProfileFolder folder =
+        new ProfileFolder(path, ProfileWorkloadJson.of(workload), output.force());
     List<ProfileStage> stages = new ArrayList<>();
     Set<ProfileStage> pending = EnumSet.noneOf(ProfileStage.class);
     for (ProfileStage stage : ProfileStage.values()) {
@@ -82,7 +85,9 @@ public final class Profiler {
     }
     // A run that this folder made may be replaced by one with more stages.
     boolean replaces =
-        output.force() || (!pending.isEmpty() && isStoredAt(folder, output)) || isRedone(folder, output);
+        output.force()
+            || (!pending.isEmpty() && isStoredAt(folder, output))
+            || isRedone(folder, output);
     requireReachable(options, output, replaces, path);
     try (Cleanup cleanup = new Cleanup()) {
       Path scratch = cleanup.temporaryFolder("stepline-profile-");
@@ -92,6 +97,7 @@ public final class Profiler {
       }
       cleanup.onClose(folder);
       folder.take(output.force());
+      boolean collected = false;
       try {
         begin(folder, workload, options, engine, stages);
         if (replaces && isAt(path, output)) {
@@ -100,12 +106,16 @@ public final class Profiler {
         var launcher = new ProfileLauncher(workload, options, engine, folder, progress, cleanup);
         ProfileResult result =
             new ProfileStages(options, engine, folder, launcher, tools, messages).run(stages);
+        collected = true;
         folder.save("completed", null);
         return options.collectOnly()
             ? result
             : store(result, folder, new Output(output.location(), replaces, output.recording()));
       } catch (BadInputException e) {
-        folder.save("failed", Cleanup.isExiting() ? "interrupted" : e.getMessage());
+        // Stages that are whole stay readable by `run`, though storing them failed.
+        folder.save(
+            collected ? "completed" : "failed",
+            Cleanup.isExiting() ? "interrupted" : e.getMessage());
         throw folder.hasFinishedAny()
             ? new BadInputException(e.getMessage() + "; the same command resumes from there", e)
             : e;
@@ -118,10 +128,14 @@ public final class Profiler {
     TraceChoice choice = options.traceSteps();
     if (repeat != null && (repeat < 0 || repeat >= workload.repeats())) {
       throw new BadInputException("--trace-repeat must be from 0 to " + (workload.repeats() - 1));
-    } else if (choice != null && choice.rule() == TraceChoice.Rule.CONTEXTS && !options.baseline() && !options.profiled()) {
+    } else if (choice != null
+        && choice.rule() == TraceChoice.Rule.CONTEXTS
+        && !options.baseline()
+        && !options.profiled()) {
       throw new BadInputException("context lengths are known only from a timed stage");
     } else if (Storage.isS3(output.location()) && options.keepNsysReport()) {
-      throw new BadInputException("--keep-nsys-rep does not go with S3: a report cannot be checked for tokens");
+      throw new BadInputException(
+          "--keep-nsys-rep does not go with S3: a report cannot be checked for tokens");
     } else if (Storage.isS3(output.location()) && options.collectOnly()) {
       throw new BadInputException("--collect-only needs a folder for --out");
     }
@@ -141,7 +155,10 @@ public final class Profiler {
 
   private static boolean isAt(Path folder, Output output) {
     return !Storage.isS3(output.location())
-        && folder.toAbsolutePath().normalize().equals(Path.of(output.location()).toAbsolutePath().normalize());
+        && folder
+            .toAbsolutePath()
+            .normalize()
+            .equals(Path.of(output.location()).toAbsolutePath().normalize());
   }
 
   private static boolean isStoredAt(ProfileFolder folder, Output output) {
@@ -167,7 +184,8 @@ public final class Profiler {
   }
 
   /** Hours of GPU time must not end at a bucket or a broker that was never going to answer. */
-  private void requireReachable(ProfileOptions options, Output output, boolean replaces, Path work) {
+  private void requireReachable(
+      ProfileOptions options, Output output, boolean replaces, Path work) {
     try (Cleanup cleanup = new Cleanup()) {
       Storage storage = cleanup.open(() -> Storage.at(output.location(), s3));
       RunFolder.requireVacant(storage, replaces);
@@ -186,7 +204,9 @@ public final class Profiler {
       ProfileOptions options,
       ProfileEngine engine,
       List<ProfileStage> stages) {
-    Arrays.stream(ProfileStage.values()).filter(stage -> !stages.contains(stage)).forEach(folder::setAside);
+    Arrays.stream(ProfileStage.values())
+        .filter(stage -> !stages.contains(stage))
+        .forEach(folder::setAside);
     ObjectNode manifest = folder.manifest().put("stored", false);
     if (options.name() != null || !manifest.has("run_name")) {
       String fresh = NAME.format(Instant.now()) + UUID.randomUUID().toString().substring(0, 6);
@@ -218,20 +238,35 @@ public final class Profiler {
     folder.save("completed", null);
     Stepline stepline = new Stepline(kafka, s3, progress);
     AtomicReference<Stepline.StoredRun> run = new AtomicReference<>();
-    folder.timed(STORE, () -> run.set(stepline.run(inputs(folder.path(), collected.name()), output)));
-    ProfileResult.Coverage coverage = 
-        folder.hasPassed(ProfileStage.TRACED) && folder.hasPassed(ProfileStage.PROFILED) ? coverageAt(output) : null;
+    folder.timed(
+        STORE, () -> run.set(stepline.run(inputs(folder.path(), collected.name()), output)));
+    ProfileResult.Coverage coverage =
+        folder.hasPassed(ProfileStage.TRACED) && folder.hasPassed(ProfileStage.PROFILED)
+            ? coverageAt(output)
+            : null;
     if (coverage != null) {
-      folder.manifest().putObject("alignment")
-          .put("traced", coverage.traced()).put("timed", coverage.timed())
-          .put("aligned", coverage.aligned()).put("share", coverage.share());
+      folder
+          .manifest()
+          .putObject("alignment")
+          .put("traced", coverage.traced())
+          .put("timed", coverage.timed())
+          .put("aligned", coverage.aligned())
+          .put("share", coverage.share())
+          .put("poor", coverage.isPoor());
     }
     folder.manifest().put("stored", true);
-    folder.save(coverage != null && coverage.isPoor() ? "poorly_aligned" : "completed", null);
+    folder.save("completed", null);
     List<ProfileResult.Stage> stages = new ArrayList<>(collected.stages());
     stages.add(new ProfileResult.Stage(STORE, folder.wallS(STORE), null, false));
     return new ProfileResult(
-        collected.name(), collected.folder(), List.copyOf(stages), collected.sameOutputs(), collected.plan(), coverage, collected.notes(), run.get());
+        collected.name(),
+        collected.folder(),
+        List.copyOf(stages),
+        collected.sameOutputs(),
+        collected.plan(),
+        coverage,
+        collected.notes(),
+        run.get());
   }
 
   private ProfileResult.Coverage coverageAt(Output output) {
@@ -241,7 +276,9 @@ public final class Profiler {
       ToLongFunction<String> total =
           name -> steps.valueStream().mapToLong(step -> step.path(name).asLong()).sum();
       return new ProfileResult.Coverage(
-          total.applyAsLong("n_tracer"), total.applyAsLong("n_timeline"), total.applyAsLong("matched"));
+          total.applyAsLong("n_tracer"),
+          total.applyAsLong("n_timeline"),
+          total.applyAsLong("matched"));
     } catch (IOException e) {
       throw BadInputException.of(output.location() + "/" + ALIGNMENT, e);
     }

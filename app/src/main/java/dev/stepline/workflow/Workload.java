@@ -1,14 +1,15 @@
 package dev.stepline.workflow;
+
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Text;
-import org.jspecify.annotations.Nullable;
-import java.util.TreeMap;
-import java.util.Map;
-import java.util.Collections;
 import java.nio.file.Path;
-import java.util.Locale;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What a profile runs, the same in every stage: prompts on a vLLM engine, or a program that marks
@@ -52,7 +53,8 @@ public record Workload(
           .filter(mode -> mode.key().equals(key))
           .findFirst()
           .orElseThrow(
-              () -> new BadInputException("exec mode '" + key + "': give eager, compile or graphs"));
+              () ->
+                  new BadInputException("exec mode '" + key + "': give eager, compile or graphs"));
     }
   }
 
@@ -162,7 +164,17 @@ public record Workload(
     }
 
     public Workload build() {
-      return new Workload(model, prompts, maxTokens, repeats, execMode, maxModelLen, llmKwargs, samplingKwargs, driver, command);
+      return new Workload(
+          model,
+          prompts,
+          maxTokens,
+          repeats,
+          execMode,
+          maxModelLen,
+          llmKwargs,
+          samplingKwargs,
+          driver,
+          command);
     }
   }
 }

@@ -1,15 +1,17 @@
 package dev.stepline.profile;
-import java.util.HashMap;
-import java.util.List;
-import java.io.File;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.stepline.testing.Child;
-import java.nio.file.Path;
-import java.util.Map;
-import java.nio.file.Files;
-import java.io.IOException;
 import dev.stepline.testing.Needs;
 import dev.stepline.workflow.ProfileOptions;
-import static org.assertj.core.api.Assertions.assertThat;
+import java.io.File;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
 
 /** Stand-ins for NVIDIA's programs, built in a folder, and profiles that use them. */
 final class StandIns {
@@ -22,13 +24,23 @@ final class StandIns {
     this.folder = folder;
     python = Needs.python();
     Path driver = folder.resolve("libcuda.so.1");
-    build(Needs.program("cc"), "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", driver, SOURCES.resolve("switches.c"));
+    build(
+        Needs.program("cc"),
+        "-shared",
+        "-fPIC",
+        "-Wl,-soname,libcuda.so.1",
+        "-o",
+        driver,
+        SOURCES.resolve("switches.c"));
     Path tools = folder.resolve("accel-sim/util/tracer_nvbit");
-    for (String tool : List.of("tracer_tool/tracer_tool.so", "others/spinlock_tool/spinlock_tool.so")) {
+    for (String tool :
+        List.of("tracer_tool/tracer_tool.so", "others/spinlock_tool/spinlock_tool.so")) {
       Files.createDirectories(tools.resolve(tool).getParent());
       Files.copy(driver, tools.resolve(tool));
     }
-    script(folder.resolve("bin/nsys"), "exec '" + python + "' '" + SOURCES.resolve("nsys.py") + "' \"$@\"");
+    script(
+        folder.resolve("bin/nsys"),
+        "exec '" + python + "' '" + SOURCES.resolve("nsys.py") + "' \"$@\"");
     script(
         tools.resolve("tracer_tool/traces-processing/post-traces-processing"),
         "if grep -qs '^post_process ' \"$TOY_FAULT\"; then echo 'error: bad line'; exit 3; fi");
@@ -37,7 +49,15 @@ final class StandIns {
   /** The real collector, over the fake CUPTI. */
   Path collector() throws Exception {
     Needs.program("g++");
-    build(Needs.program("make"), "-j2", "-C", "producers/collector", "fake", "CXXFLAGS=-O0", "BUILD=" + folder, "CUDA_INCLUDE=" + Needs.cudaHeaders());
+    build(
+        Needs.program("make"),
+        "-j2",
+        "-C",
+        "producers/collector",
+        "fake",
+        "CXXFLAGS=-O0",
+        "BUILD=" + folder,
+        "CUDA_INCLUDE=" + Needs.cudaHeaders());
     return folder.resolve("libstepline_collector.so");
   }
 

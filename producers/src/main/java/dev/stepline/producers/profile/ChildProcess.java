@@ -1,22 +1,24 @@
 package dev.stepline.producers.profile;
-import java.nio.file.Files;
-import java.util.Map;
-import java.time.Duration;
-import java.nio.file.Path;
-import java.util.regex.Pattern;
-import java.io.InputStream;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.CompletableFuture;
-import dev.stepline.schemas.BadInputException;
-import org.jspecify.annotations.Nullable;
-import java.util.Set;
-import java.io.IOException;
-import java.util.stream.Stream;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
-import java.util.concurrent.CancellationException;
+
+import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Text;
-import java.util.concurrent.ConcurrentHashMap;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** A program with its output in a log. Closing this ends it and all that it started. */
 public final class ChildProcess implements AutoCloseable {

@@ -1,13 +1,14 @@
 package dev.stepline.producers.profile;
-import dev.stepline.schemas.BadInputException;
-import java.nio.file.StandardCopyOption;
-import java.nio.file.Files;
+
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
-import java.nio.file.Path;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.stepline.schemas.BadInputException;
 import java.io.IOException;
 import java.io.InputStream;
-import com.fasterxml.jackson.databind.node.ObjectNode;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
 
 /** The small JSON files that a profile and its stages exchange. */
 public final class JsonFiles {

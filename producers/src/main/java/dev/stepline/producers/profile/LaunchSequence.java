@@ -1,10 +1,12 @@
 package dev.stepline.producers.profile;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.stepline.schemas.Digests;
 import dev.stepline.schemas.GpuOp;
 import java.security.MessageDigest;
-import static java.nio.charset.StandardCharsets.UTF_8;
-import java.util.List;
 import java.util.HexFormat;
+import java.util.List;
 
 /**
  * The kernels of one step in launch order, reduced to what tells steps apart.

@@ -1,17 +1,18 @@
 package dev.stepline.producers.profile;
-import java.util.LinkedHashMap;
+
 import dev.stepline.schemas.BadInputException;
+import java.nio.file.Path;
+import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
-import java.util.Map;
-import org.sqlite.SQLiteConfig;
-import java.util.Set;
-import java.nio.file.Path;
-import java.util.regex.Pattern;
-import java.util.List;
-import java.sql.Connection;
 import java.sql.Statement;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.regex.Pattern;
+import org.sqlite.SQLiteConfig;
 
 /** Takes the environment, which nsys records with its tokens, out of an export. */
 public final class NsysScrub {
@@ -35,7 +36,8 @@ public final class NsysScrub {
             namesBySecret.put(value, name);
           }
         });
-    try (Connection database = new SQLiteConfig().createConnection("jdbc:sqlite:" + export.toUri());
+    try (Connection database =
+            new SQLiteConfig().createConnection("jdbc:sqlite:" + export.toUri());
         Statement statement = database.createStatement()) {
       for (String table : SETTING_TABLES) {
         if (has(database, table)) {
@@ -55,7 +57,8 @@ public final class NsysScrub {
         .ifPresent(
             secret -> {
               throw new BadInputException(
-                  "nsys's export still holds the value of " + namesBySecret.get(secret)
+                  "nsys's export still holds the value of "
+                      + namesBySecret.get(secret)
                       + ", so it is not kept; unset that variable, or use --collector");
             });
   }
@@ -74,7 +77,9 @@ public final class NsysScrub {
       throws SQLException {
     try (PreparedStatement update =
         database.prepareStatement(
-            "UPDATE " + table + " SET value = replace(value, ?1, '(removed)') WHERE instr(value, ?1)")) {
+            "UPDATE "
+                + table
+                + " SET value = replace(value, ?1, '(removed)') WHERE instr(value, ?1)")) {
       for (String secret : secrets) {
         update.setString(1, secret);
         update.executeUpdate();

@@ -1,10 +1,11 @@
 package dev.stepline.producers.profile;
+
 import dev.stepline.schemas.BadInputException;
-import java.util.stream.Stream;
-import java.util.Map;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
 
 /**
  * Nsight Systems' command line.

@@ -1,19 +1,21 @@
 package dev.stepline.producers.profile;
-import java.util.LinkedHashMap;
-import dev.stepline.schemas.BadInputException;
-import java.util.stream.Stream;
-import java.io.File;
-import java.nio.file.Files;
-import java.util.Map;
-import static java.nio.charset.StandardCharsets.UTF_8;
-import java.nio.file.Path;
-import java.util.Optional;
-import java.io.IOException;
-import java.util.Collection;
-import java.util.Arrays;
-import java.util.List;
-import java.io.InputStream;
+
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.stepline.schemas.BadInputException;
+import java.io.File;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.Collection;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Stream;
 
 /** Looks at the programs and libraries that a profile needs. */
 public final class Programs {

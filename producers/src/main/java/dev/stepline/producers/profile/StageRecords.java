@@ -1,33 +1,34 @@
 package dev.stepline.producers.profile;
-import dev.stepline.schemas.BadInputException;
-import org.jspecify.annotations.Nullable;
+
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Shapes;
-import java.nio.file.Path;
-import java.util.stream.IntStream;
 import dev.stepline.schemas.Text;
+import java.nio.file.Path;
 import java.util.List;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** What one finished stage wrote. */
-public record StageRecords(String stage, List<StageStep> steps, JsonNode metrics) {
+public record StageRecords(String stage, List<MarkedStep> steps, JsonNode metrics) {
   public static final String METRICS = "metrics.json";
 
   public static StageRecords read(Path folder, String stepsFile) {
     return new StageRecords(
         folder.getFileName().toString(),
-        StageStep.readAll(folder.resolve(stepsFile)),
+        MarkedStep.readAll(folder.resolve(stepsFile)),
         JsonFiles.read(folder.resolve(METRICS)));
   }
 
   public int repeats() {
-    return steps.stream().mapToInt(StageStep::repeat).max().orElse(0) + 1;
+    return steps.stream().mapToInt(MarkedStep::repeat).max().orElse(0) + 1;
   }
 
   public int ranks() {
-    return steps.stream().mapToInt(StageStep::rank).max().orElse(0) + 1;
+    return steps.stream().mapToInt(MarkedStep::rank).max().orElse(0) + 1;
   }
 
-  public List<StageStep> ofRepeat(int repeat) {
+  public List<MarkedStep> ofRepeat(int repeat) {
     return steps.stream().filter(step -> step.rank() == 0 && step.repeat() == repeat).toList();
   }
 
@@ -64,7 +65,8 @@ public record StageRecords(String stage, List<StageStep> steps, JsonNode metrics
     double[] ratios =
         IntStream.range(0, steps.size())
             .filter(i -> !steps.get(i).warmup())
-            .mapToDouble(i -> (double) steps.get(i).wallNs() / Math.max(1, first.steps.get(i).wallNs()))
+            .mapToDouble(
+                i -> (double) steps.get(i).wallNs() / Math.max(1, first.steps.get(i).wallNs()))
             .sorted()
             .toArray();
     return (ratios[(ratios.length - 1) / 2] + ratios[ratios.length / 2]) / 2 - 1;
@@ -74,7 +76,7 @@ public record StageRecords(String stage, List<StageStep> steps, JsonNode metrics
     return new BadInputException("it is not the same run as " + first.stage + ": " + how);
   }
 
-  private static String describe(StageStep step) {
+  private static String describe(MarkedStep step) {
     String shape = Shapes.describe(step.shape());
     return step.place() + (shape.isEmpty() ? "" : " (" + shape + ")");
   }

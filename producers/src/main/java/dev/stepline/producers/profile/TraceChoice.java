@@ -1,8 +1,9 @@
 package dev.stepline.producers.profile;
+
 import dev.stepline.schemas.BadInputException;
-import java.util.stream.Collectors;
-import java.util.regex.Pattern;
 import java.util.List;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 
 /**
  * Which steps of a repeat are traced.
@@ -46,7 +47,9 @@ public record TraceChoice(Rule rule, List<Integer> numbers) {
             List.of(text.substring(contexts ? CONTEXT.length() : 0).strip().split(" *, *", -1));
         if (!items.stream().allMatch(NUMBERS.asMatchPredicate())) {
           throw new BadInputException(
-              "--trace-steps '" + text + "': give plan, plan:sizes, all, steps such as 0,2,10, or context:8,16");
+              "--trace-steps '"
+                  + text
+                  + "': give plan, plan:sizes, all, steps such as 0,2,10, or context:8,16");
         }
         yield new TraceChoice(
             contexts ? Rule.CONTEXTS : Rule.LISTED, items.stream().map(Integer::valueOf).toList());

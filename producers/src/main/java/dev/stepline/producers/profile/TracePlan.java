@@ -1,19 +1,20 @@
 package dev.stepline.producers.profile;
-import java.util.Map;
-import java.util.stream.Collectors;
-import java.util.Collections;
-import java.util.function.BiConsumer;
-import java.util.LinkedHashMap;
-import java.util.function.Predicate;
-import java.util.ArrayList;
+
 import dev.stepline.schemas.BadInputException;
-import org.jspecify.annotations.Nullable;
-import java.util.function.Function;
-import java.util.Comparator;
-import java.util.Set;
 import dev.stepline.schemas.Text;
-import java.util.TreeSet;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.function.BiConsumer;
+import java.util.function.Function;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** The steps of one repeat that are traced, in order, each with its reason. */
 public record TracePlan(int repeat, List<Pick> picks, List<String> notes) {
@@ -26,7 +27,7 @@ public record TracePlan(int repeat, List<Pick> picks, List<String> notes) {
    * @param represents the steps of the repeat that it stands for, itself included
    */
   public record Pick(
-      StageStep step, @Nullable Integer kernels, List<Integer> represents, String reason) {}
+      MarkedStep step, @Nullable Integer kernels, List<Integer> represents, String reason) {}
 
   /**
    * Chooses among the steps that a timed stage ran.
@@ -35,10 +36,10 @@ public record TracePlan(int repeat, List<Pick> picks, List<String> notes) {
    */
   public static TracePlan of(
       TraceChoice choice, int repeat, StageRecords timed, Map<Long, LaunchSequence> sequences) {
-    List<StageStep> steps = timed.ofRepeat(repeat);
+    List<MarkedStep> steps = timed.ofRepeat(repeat);
     List<String> notes = new ArrayList<>();
     List<Pick> picks = new ArrayList<>();
-    BiConsumer<StageStep, String> pick =
+    BiConsumer<MarkedStep, String> pick =
         (step, reason) -> {
           LaunchSequence twin = sequences.get(step.step());
           Integer kernels = twin == null ? null : twin.kernels();
@@ -66,22 +67,27 @@ public record TracePlan(int repeat, List<Pick> picks, List<String> notes) {
     return picks.stream().map(pick -> pick.step().stepInRepeat()).toList();
   }
 
-  private static StageStep at(List<StageStep> steps, int number, int repeat) {
+  private static MarkedStep at(List<MarkedStep> steps, int number, int repeat) {
     if (number >= steps.size()) {
       throw new BadInputException(
-          "there is no step " + number + " to trace: repeat " + repeat + " has "
-              + Text.count(steps.size(), "step") + ", counted from 0");
+          "there is no step "
+              + number
+              + " to trace: repeat "
+              + repeat
+              + " has "
+              + Text.count(steps.size(), "step")
+              + ", counted from 0");
     }
     return steps.get(number);
   }
 
   private static void byContext(
-      List<StageStep> steps,
+      List<MarkedStep> steps,
       List<Integer> lengths,
-      BiConsumer<StageStep, String> pick,
+      BiConsumer<MarkedStep, String> pick,
       List<String> notes) {
     Set<Long> left = new TreeSet<>(lengths.stream().map(Integer::longValue).toList());
-    for (StageStep step : steps) {
+    for (MarkedStep step : steps) {
       Long tokens = step.contextTokens();
       if (List.of("prefill", "mixed").contains(step.kind())) {
         pick.accept(step, "it prefills");
@@ -96,12 +102,12 @@ public record TracePlan(int repeat, List<Pick> picks, List<String> notes) {
 
   /** A step has one sequence, so one step for each is the fewest there can be. */
   private static List<Pick> bySequence(
-      List<StageStep> steps,
+      List<MarkedStep> steps,
       Map<Long, LaunchSequence> sequences,
       Function<LaunchSequence, String> key,
       List<String> notes) {
     Map<String, List<Timed>> groups = new LinkedHashMap<>();
-    for (StageStep step : steps) {
+    for (MarkedStep step : steps) {
       LaunchSequence sequence = sequences.get(step.step());
       if (sequence != null && sequence.kernels() > 0) {
         groups
@@ -118,13 +124,14 @@ public record TracePlan(int repeat, List<Pick> picks, List<String> notes) {
             .count();
     if (elsewhere > 0) {
       notes.add(
-          "Other repeats have " + Text.count(elsewhere, "kernel sequence")
+          "Other repeats have "
+              + Text.count(elsewhere, "kernel sequence")
               + " that the traced repeat lacks; --trace-repeat chooses another.");
     }
     return groups.values().stream().map(TracePlan::representative).toList();
   }
 
-  private record Timed(StageStep step, LaunchSequence sequence) {}
+  private record Timed(MarkedStep step, LaunchSequence sequence) {}
 
   /** The middle one of those with the commonest launch sizes, or of all where none recur. */
   private static Pick representative(List<Timed> group) {

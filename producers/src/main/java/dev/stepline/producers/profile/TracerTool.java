@@ -1,10 +1,11 @@
 package dev.stepline.producers.profile;
+
 import dev.stepline.schemas.BadInputException;
-import java.util.stream.Stream;
 import java.nio.file.Files;
-import java.util.Map;
 import java.nio.file.Path;
+import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Stream;
 
 /**
  * Accel-Sim's NVBit tracer, as its own build leaves it.
@@ -28,11 +29,17 @@ public record TracerTool(Path library) {
             .orElseThrow(
                 () ->
                     new BadInputException(
-                        "there is no " + NAME + " at " + given
+                        "there is no "
+                            + NAME
+                            + " at "
+                            + given
                             + "; name Accel-Sim's built tracer with --tracer, or add --timing-only"));
     if (!Programs.exports(library, SWITCH)) {
       throw new BadInputException(
-          library + " has no " + SWITCH + ", so steps cannot be chosen; use Accel-Sim 2.0 or later");
+          library
+              + " has no "
+              + SWITCH
+              + ", so steps cannot be chosen; use Accel-Sim 2.0 or later");
     }
     return new TracerTool(library.toAbsolutePath());
   }
@@ -41,7 +48,8 @@ public record TracerTool(Path library) {
   public static void requirePlainPath(Path folder) {
     if (!folder.toAbsolutePath().toString().matches("[\\w./+@=,:-]{1,900}")) {
       throw new BadInputException(
-          "the tracer cannot write in " + folder.toAbsolutePath()
+          "the tracer cannot write in "
+              + folder.toAbsolutePath()
               + "; choose a --work-dir whose path has only letters, digits and . _ - /");
     }
   }
@@ -67,14 +75,22 @@ public record TracerTool(Path library) {
   /** It is off until a step turns it on, and writes {@link #TRACES} in the folder. */
   public Map<String, String> variables(Path folder, boolean marksSpinlocks) {
     return Map.of(
-        INJECTION, library.toString(),
-        "TRACES_FOLDER", folder.toAbsolutePath().toString(),
-        "USER_DEFINED_FOLDERS", "1",
-        "NVBIT_INSTRUMENTATION_ENABLED", "0",
-        "ACTIVE_FROM_START", "1",
-        "DYNAMIC_KERNEL_RANGE", "",
+        INJECTION,
+        library.toString(),
+        "TRACES_FOLDER",
+        folder.toAbsolutePath().toString(),
+        "USER_DEFINED_FOLDERS",
+        "1",
+        "NVBIT_INSTRUMENTATION_ENABLED",
+        "0",
+        "ACTIVE_FROM_START",
+        "1",
+        "DYNAMIC_KERNEL_RANGE",
+        "",
         // Register values make version 6 of the format, which its makers call unstable.
-        "ALLOW_REG_VAL_TRACING", "0",
-        "SPINLOCK_HANDLING_MODE", marksSpinlocks ? "2" : "0");
+        "ALLOW_REG_VAL_TRACING",
+        "0",
+        "SPINLOCK_HANDLING_MODE",
+        marksSpinlocks ? "2" : "0");
   }
 }

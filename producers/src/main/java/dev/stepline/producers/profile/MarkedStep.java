@@ -1,14 +1,15 @@
 package dev.stepline.producers.profile;
-import java.nio.file.Files;
-import org.jspecify.annotations.Nullable;
+
 import com.fasterxml.jackson.databind.JsonNode;
-import java.util.Comparator;
 import dev.stepline.schemas.Shapes;
+import dev.stepline.schemas.avro.Shape;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import org.apache.commons.io.FileUtils;
-import dev.stepline.schemas.avro.Shape;
+import java.util.Comparator;
 import java.util.List;
+import org.apache.commons.io.FileUtils;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What a stage recorded of one step, as far as stages are compared and steps are chosen.
@@ -16,7 +17,7 @@ import java.util.List;
  * @param step counted from 0 through all repeats
  * @param kernels how many launches the tracer saw; null in other stages
  */
-public record StageStep(
+public record MarkedStep(
     long step,
     int rank,
     int repeat,
@@ -28,8 +29,8 @@ public record StageStep(
     @Nullable Long kernels) {
 
   /** Of all ranks, by step and then rank. */
-  public static List<StageStep> readAll(Path file) {
-    return JsonFiles.read(file).valueStream().map(StageStep::of).toList();
+  public static List<MarkedStep> readAll(Path file) {
+    return JsonFiles.read(file).valueStream().map(MarkedStep::of).toList();
   }
 
   /** Moves the records of the other ranks, which write {@code FILE.rankN}, into rank 0's file. */
@@ -48,10 +49,10 @@ public record StageStep(
     }
   }
 
-  private static StageStep of(JsonNode record) {
+  private static MarkedStep of(JsonNode record) {
     Long first = count(record, "first_kernel_id");
     Long end = count(record, "end_kernel_id");
-    return new StageStep(
+    return new MarkedStep(
         record.path("step").asLong(),
         record.path("rank").asInt(),
         record.path("repeat").asInt(),

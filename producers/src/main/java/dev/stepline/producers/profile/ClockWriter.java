@@ -1,28 +1,38 @@
 package dev.stepline.producers.profile;
+
 import dev.stepline.schemas.BadInputException;
-import org.jspecify.annotations.Nullable;
-import java.nio.file.Files;
-import java.util.stream.Collectors;
-import java.util.ArrayList;
-import java.nio.file.Path;
-import java.util.stream.IntStream;
-import java.io.IOException;
-import java.util.Objects;
-import java.util.List;
 import dev.stepline.schemas.avro.GpuSample;
+import java.io.IOException;
 import java.math.BigDecimal;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** A stage's {@code clocks.csv}: readings of the GPU that it uses. */
-public final class ClockLog {
+public final class ClockWriter {
   public static final String FILE = "clocks.csv";
 
   private static final String HEADER =
-      "wall_ns,sm_mhz,mem_mhz,gr_mhz,power_w,temp_c,throttle_reasons_hex,throttle_reasons";
+      "wall_ns,sm_mhz,mem_mhz,gr_mhz,power_w,temp_c,throttle_reasons_hex,throttle_reasons,"
+          + "uuid,index,utilization_pct,energy_mj,name";
 
   /** NVML's names, by bit. */
   private static final List<String> REASONS =
-      List.of("GpuIdle", "ApplicationsClocksSetting", "SwPowerCap", "HwSlowdown", "SyncBoost",
-          "SwThermalSlowdown", "HwThermalSlowdown", "HwPowerBrakeSlowdown", "DisplayClockSetting");
+      List.of(
+          "GpuIdle",
+          "ApplicationsClocksSetting",
+          "SwPowerCap",
+          "HwSlowdown",
+          "SyncBoost",
+          "SwThermalSlowdown",
+          "HwThermalSlowdown",
+          "HwPowerBrakeSlowdown",
+          "DisplayClockSetting");
 
   private final List<String> lines = new ArrayList<>(List.of(HEADER));
 
@@ -39,7 +49,12 @@ public final class ClockLog {
             milliwatts == null ? "" : BigDecimal.valueOf(milliwatts, 3).toPlainString(),
             cell(sample.getTemperatureCelsius()),
             mask == null ? "" : "0x" + Long.toHexString(mask),
-            mask == null ? "" : reasons(mask)));
+            mask == null ? "" : reasons(mask),
+            cell(sample.getUuid()),
+            cell(sample.getIndex()),
+            cell(sample.getGpuUtilizationPct()),
+            cell(sample.getEnergyMillijoules()),
+            '"' + cell(sample.getName()).replace("\"", "\"\"") + '"'));
   }
 
   /** With no readings there is no file. */
@@ -53,7 +68,7 @@ public final class ClockLog {
     }
   }
 
-  private static String cell(@Nullable Long value) {
+  private static String cell(@Nullable Object value) {
     return Objects.toString(value, "");
   }
 
