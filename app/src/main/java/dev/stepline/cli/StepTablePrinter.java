@@ -1,4 +1,6 @@
 package dev.stepline.cli;
+import dev.stepline.connectors.simulation.Simulation;
+import org.jspecify.annotations.Nullable;
 
 import dev.stepline.analysis.efficiency.Efficiency;
 import dev.stepline.analysis.efficiency.StepEfficiency;
@@ -26,7 +28,7 @@ final class StepTablePrinter {
 
   private StepTablePrinter() {}
 
-  static void print(RunResult result, Efficiency efficiency, boolean all, PrintStream out) {
+  static void print(RunResult result, Efficiency efficiency, @Nullable Simulation simulation, boolean all, PrintStream out) {
     List<StepTimeline> steps = result.steps();
     if (steps.isEmpty()) {
       return;
@@ -40,9 +42,14 @@ final class StepTablePrinter {
             .filter(index -> !profiledOnly || steps.get(index).getMark().getProfiled())
             .limit(all ? Long.MAX_VALUE : MOST_ROWS)
             .toList();
-    TextTable table =
-        new TextTable(
-            "Stage",
+    table(result, efficiency, simulation, listed).print(out);
+    if (shortened) {
+      out.println("Listed " + Text.number(listed.size()) + (profiledOnly ? " profiled" : "") + " of " + Text.count(steps.size(), "row") + "; --all or --json lists every one.");
+    }
+  }
+
+  private static TextTable table(RunResult result, Efficiency efficiency, @Nullable Simulation simulation, List<Integer> listed) {
+    TextTable table = new TextTable("Stage",
             ">Rank",
             ">Step",
             "Shape",
@@ -50,7 +57,7 @@ final class StepTablePrinter {
             ">Busy ms",
             ">Measured ms",
             ">Corrected ms",
-            ">90% interval",
+            ">90% interval", ">Covered kernels", ">Covered ms", ">Simulated ms",
             ">FLOP/byte",
             "Of roofline",
             ">J/token",
@@ -58,7 +65,8 @@ final class StepTablePrinter {
             "Remarks");
     Map<Integer, RankStage> places = Stages.byRank(result.run());
     for (int index : listed) {
-      StepTimeline step = steps.get(index);
+      StepTimeline step = result.steps().get(index);
+ Simulation.Coverage covered = simulation == null ? null : simulation.of(step);
       StepEfficiency figures = efficiency.at(index);
       Correction correction = step.getCorrection();
       boolean corrected = correction.getMode() != CorrectionMode.NONE;
@@ -79,21 +87,12 @@ final class StepTablePrinter {
           corrected
               ? TextTable.ms(correction.getLowNs()) + " to " + TextTable.ms(correction.getHighNs())
               : null,
-          EfficiencyPrinter.intensity(figures.roofline()),
+          SimulationPrinter.covered(covered), covered == null ? null : TextTable.ms(covered.coveredNs()), covered == null ? null : TextTable.ms(covered.simulatedNs()), EfficiencyPrinter.intensity(figures.roofline()),
           EfficiencyPrinter.position(figures.roofline()),
           EfficiencyPrinter.figure(figures.joulesPerToken()),
           step.getMark().getProfiled() ? mode : "unprofiled",
           StepFigures.remarks(step, result.run()));
     }
-    table.print(out);
-    if (shortened) {
-      out.println(
-          "Listed "
-              + Text.number(listed.size())
-              + (profiledOnly ? " profiled" : "")
-              + " of "
-              + Text.count(steps.size(), "row")
-              + "; --all or --json lists every one.");
-    }
+    return table;
   }
 }

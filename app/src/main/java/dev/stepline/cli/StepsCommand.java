@@ -1,4 +1,5 @@
 package dev.stepline.cli;
+import dev.stepline.connectors.simulation.Simulation;
 
 import dev.stepline.connectors.result.RunResult;
 import dev.stepline.connectors.result.StepsJson;
@@ -80,13 +81,15 @@ final class StepsCommand extends Subcommand {
         new Efficiencies(s3.options(), new ProgressBars(main.err()))
             .read(input.inputs(), model.config(), model.hardware());
     RunResult result = read.run();
+ Simulation simulation = read.simulation();
     if (json) {
-      StepsJson.write(result, new EfficiencyJson(read.efficiency()), main.out());
+      StepsJson.write(result, SimulationPrinter.after(new EfficiencyJson(read.efficiency()), result, simulation), main.out());
     } else {
       ResultPrinter printer = new ResultPrinter(result, main.out());
       printer.heading();
       StagePrinter.print(result, main.out());
-      StepTablePrinter.print(result, read.efficiency(), all, main.out());
+      StepTablePrinter.print(result, read.efficiency(), simulation, all, main.out());
+      if (simulation != null) { SimulationPrinter.summary(result, simulation, main.out()); }
       EfficiencyPrinter.summary(read.efficiency(), main.out());
       printer.totals();
     }

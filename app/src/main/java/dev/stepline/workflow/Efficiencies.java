@@ -1,4 +1,5 @@
 package dev.stepline.workflow;
+import dev.stepline.connectors.simulation.Simulation;
 
 import dev.stepline.analysis.efficiency.Efficiency;
 import dev.stepline.analysis.efficiency.Hardware;
@@ -20,9 +21,10 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Efficiencies {
   private final InputLoader loader;
+  private final Simulations simulations;
 
-  /** The run's notices include those of its efficiency. */
-  public record Result(RunResult run, Efficiency efficiency) {}
+  /** The run's notices include those of its efficiency. The simulation is that in its folder. */
+  public record Result(RunResult run, Efficiency efficiency, @Nullable Simulation simulation) {}
 
   public Efficiencies() {
     this(S3Options.DEFAULTS, Progress.NONE);
@@ -30,6 +32,7 @@ public final class Efficiencies {
 
   public Efficiencies(S3Options s3, Progress progress) {
     loader = new InputLoader(s3, progress);
+ simulations = new Simulations(s3, progress);
   }
 
   /** The config is a model's {@code config.json} or its folder; with none there are only joules. */
@@ -45,13 +48,14 @@ public final class Efficiencies {
       notices.add("No roofline: " + config + ": " + e.getMessage() + ".");
     }
     Telemetry telemetry = new Telemetry();
-    RunResult run = loader.load(inputs, Reading.observedBy(telemetry));
+    Simulations.Result read = simulations.read(inputs, observer -> loader.load(inputs, Reading.observedBy(observer.andThen(telemetry))));
+    RunResult run = read.run();
     if (Stages.areSeveral(run.run()) && (model != null || !run.gpus().isEmpty())) {
       telemetry.forgetSamples();
       return new Result(
           run.withNotice(
               "No roofline or joules: each stage runs its own model; choose one with --stage."),
-          new Efficiency(run.steps(), List.of(), telemetry, null, hardware));
+          new Efficiency(run.steps(), List.of(), telemetry, null, hardware), read.simulation());
     }
     Efficiency efficiency =
         new Efficiency(run.steps(), run.run().getDevices(), telemetry, model, hardware);
@@ -59,6 +63,6 @@ public final class Efficiencies {
     for (String notice : notices) {
       run = run.withNotice(notice);
     }
-    return new Result(run, efficiency);
+    return new Result(run, efficiency, read.simulation());
   }
 }

@@ -1,4 +1,5 @@
 package dev.stepline.workflow;
+import dev.stepline.connectors.Cleanup;
 
 import dev.stepline.analysis.RunAnalysis;
 import dev.stepline.analysis.reconcile.BaselinePairing;
@@ -38,10 +39,12 @@ final class InputLoader {
 
   private final S3Options s3;
   private final Progress progress;
+  private final WorkloadInput workloads;
 
   InputLoader(S3Options s3, Progress progress) {
     this.s3 = s3;
     this.progress = progress;
+    this.workloads = new WorkloadInput(s3, progress);
   }
 
   /** A stored run as it is, or files through the same analysis that the topology runs. */
@@ -52,7 +55,7 @@ final class InputLoader {
   RunResult load(Inputs inputs, Reading reading) {
     String first = inputs.locations().get(0);
     String stage = inputs.options().stage();
-    if (inputs.locations().size() == 1 && (RecordedRuns.areAt(first, s3) || isRun(first))) {
+    if (inputs.locations().size() == 1 && !workloads.isUnanalysedAt(first) && (RecordedRuns.areAt(first, s3) || isRun(first))) {
       // A timeline names its stages at its end.
       return loadStored(
           inputs,
@@ -60,8 +63,8 @@ final class InputLoader {
               ? reading
               : reading.ofStage(loadStored(inputs, Reading.WHOLE).run(), stage));
     }
-    try (Spool spool = new Spool()) {
-      RunEvents events = events(inputs, spool);
+    try (Cleanup cleanup = new Cleanup()) {
+      RunEvents events = events(inputs, cleanup.open(Spool::new), false);
       return analyse(
           events,
           inputs.judging().rules(),
@@ -87,16 +90,26 @@ final class InputLoader {
 
   /** A stored run has all its stages and its operator tables, since its traces may not be kept. */
   RunEvents eventsToStore(Inputs inputs, Spool spool) {
+    return events(whole(inputs), spool, true);
+  }
+
+  /** The same with no attachments, which Kafka does not carry. */
+  RunEvents eventsToPublish(Inputs inputs, Spool spool) {
+    return events(whole(inputs), spool, false);
+  }
+
+  private static Inputs whole(Inputs inputs) {
     if (inputs.options().stage() != null) {
       throw new BadInputException(
           "--stage chooses what to show; to store one stage, name its capture folders");
     }
-    return events(inputs.withOperatorTables(), spool);
+    return inputs.withOperatorTables();
   }
 
-  private RunEvents events(Inputs inputs, Spool spool) {
+  private RunEvents events(Inputs inputs, Spool spool, boolean toStore) {
+    String profile = inputs.locations().stream().filter(workloads::isAt).findFirst().orElse(null);
     for (String location : inputs.locations()) {
-      if (isRun(location)) {
+      if (profile == null && isRun(location)) {
         throw new BadInputException(
             location
                 + ": expected a local trace or table; a stored run is read alone, by steps, findings, compare or --baseline");
@@ -106,7 +119,7 @@ final class InputLoader {
     Preloading.start();
     boolean paired = !inputs.baselines().isEmpty();
     ImportOptions options = paired ? inputs.options().withTablesProfiled() : inputs.options();
-    RunEvents events =
+    RunEvents events = profile != null ? workloads.read(profile, inputs, spool, toStore) :
         FileImport.read(
             inputs.locations().stream().map(Path::of).toList(), options, spool, progress);
     events.details().setLayerKinds(layerKinds);
@@ -147,7 +160,7 @@ final class InputLoader {
     for (String location : inputs.baselines()) {
       ImportOptions own =
           inputs.options().withRun(null).withStage(null).withHostDetail(HostDetail.NONE);
-      ImportOptions options = isRun(location) ? own.withStepRange(null) : own;
+      ImportOptions options = isRun(location) || workloads.isAt(location) ? own.withStepRange(null) : own;
       RunResult repeat =
           load(new Inputs(List.of(location), List.of(), options, null, Inputs.ALL_SEGMENTS));
       requireOneStage(repeat.run(), location);
@@ -166,6 +179,11 @@ final class InputLoader {
                               source.getName(), source.getFormat(), true, null, List.of())));
       details.setSimulated(details.getSimulated() || repeat.run().getSimulated());
     }
+    addPairing(events, pairing, spool);
+  }
+
+  static void addPairing(RunEvents events, BaselinePairing pairing, Spool spool) {
+    RunRecord.Builder details = events.details();
     pairing
         .stepsByRank()
         .forEach(

@@ -1,4 +1,5 @@
 package dev.stepline.workflow;
+import dev.stepline.connectors.folder.Attachments;
 
 import dev.stepline.analysis.settings.RuleSettings;
 import dev.stepline.connectors.Cleanup;
@@ -85,7 +86,7 @@ public final class Stepline {
     }
     try (Cleanup cleanup = new Cleanup()) {
       Cluster cluster = Cluster.open(kafka, cleanup);
-      RunEvents events = loader.eventsToStore(inputs, cleanup.open(Spool::new));
+      RunEvents events = loader.eventsToPublish(inputs, cleanup.open(Spool::new));
       KafkaPass.publish(events, cluster, null, progress);
       return events.record().getRunId();
     }
@@ -127,7 +128,8 @@ public final class Stepline {
       String command, Function<Spool, RunEvents> source, RuleSettings rules, Output output) {
     try (Cleanup cleanup = new Cleanup()) {
       Storage storage = cleanup.open(() -> Storage.at(output.location(), s3));
-      RunFolder.requireVacant(storage, output.force());
+      // Only the events can tell whether an unfinished upload is this run's.
+      RunFolder.requireVacant(storage, output.force() || Attachments.areUnfinishedAt(storage));
       ReplayFolder.requireNone(storage);
       String recording = output.recording();
       Storage recorded = recording == null ? null : cleanup.open(() -> Storage.at(recording, s3));
@@ -137,6 +139,8 @@ public final class Stepline {
       // The user's cluster is tried before the files are read; ours is started only for good files.
       Cluster given = kafka == null ? null : Cluster.open(kafka, cleanup);
       RunEvents events = source.apply(cleanup.open(Spool::new));
+      Attachments attachments = new Attachments(events.record().getRunId(), events.attachments());
+      attachments.requireRoom(storage, output.force());
       if (recorded != null) {
         record(
             events,
@@ -147,13 +151,16 @@ public final class Stepline {
       SegmentWriter writer = cleanup.open(() -> new SegmentWriter(events.record().getRunId()));
       Cluster cluster = given != null ? given : Cluster.open(null, cleanup);
       new KafkaPass(cluster, progress).run(events, rules, writer, cleanup);
-      RunResult result = writer.render(storage, progress);
+      writer.attach(attachments);
+RunResult result = writer.render(storage, progress);
       try {
-        RunFolder.requireVacant(storage, output.force());
-        writer.store(storage);
+        attachments.requireRoom(storage, output.force());
+        writer.store(storage, progress);
       } catch (BadInputException e) {
         if (Cleanup.isExiting()) {
           throw e;
+        } else if (!events.attachments().isEmpty()) {
+          throw new BadInputException(e.getMessage() + "; the same command stores what is still missing", e);
         }
         throw new BadInputException(e.getMessage() + "; the run is kept in " + writer.keep(), e);
       }

@@ -1,4 +1,8 @@
 package dev.stepline.connectors.folder;
+import java.util.function.Predicate;
+import dev.stepline.schemas.avro.Shape;
+import java.util.Optional;
+import java.util.BitSet;
 
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
@@ -31,7 +35,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class CorrectedTimelineJson {
   private static final List<String> PHASES = List.of("baseline", "profiled");
-  private static final List<String> UNKNOWN_META =
+  static final List<String> WORKLOAD_META =
       List.of(
           "model",
           "prompt",
@@ -41,7 +45,7 @@ final class CorrectedTimelineJson {
           "layerwise_nvtx",
           "sm_clock_mhz_median",
           "mem_clock_mhz");
-  private static final List<String> MODEL_CONFIG =
+  static final List<String> MODEL_CONFIG =
       List.of(
           "architecture",
           "num_layers",
@@ -52,7 +56,7 @@ final class CorrectedTimelineJson {
           "dtype",
           "tensor_parallel_size",
           "quantization");
-  private static final List<String> CLOCK_OFFSETS =
+  static final List<String> CLOCK_OFFSETS =
       List.of("wall_minus_monotonic_ns", "profiled_wall_minus_monotonic_ns", "sample_bracket_ns");
   private static final List<String> GC_FIELDS =
       List.of("gc_before", "gc_after", "gc_pause_ns_in_step", "gc_pause_ns_in_gap_before");
@@ -61,13 +65,20 @@ final class CorrectedTimelineJson {
   private final Map<Integer, StepTimeline> previousByRank = new HashMap<>();
   private final Map<String, KindSummary> summaries = new TreeMap<>();
 
-  private CorrectedTimelineJson(JsonOut json) {
+  private final @Nullable WorkloadTimeline workload;
+  private long written;
+
+  private CorrectedTimelineJson(JsonOut json, @Nullable WorkloadTimeline workload) {
     this.json = json;
+    this.workload = workload;
   }
 
-  static void write(RunResult result, Path timeline, Progress.Task task, OutputStream out) {
+  /** Returns what would keep a simulator from reading a workload's. */
+  static Optional<String> write(RunResult result, @Nullable WorkloadFiles files, Path timeline, Progress.Task task, OutputStream out) {
     try (JsonOut json = JsonOut.compact(out)) {
-      json.object(() -> new CorrectedTimelineJson(json).writeFields(result, timeline, task));
+      WorkloadTimeline workload = files == null ? null : new WorkloadTimeline(json, result, files);
+      json.object(() -> new CorrectedTimelineJson(json, workload).writeFields(result, timeline, task));
+      return workload == null ? Optional.empty() : workload.objections().notice();
     }
   }
 
@@ -102,34 +113,64 @@ final class CorrectedTimelineJson {
     json.name("meta").object(() -> writeMeta(result.run()));
     json.field("kernels", result.total(RankTotals::kernels))
         .field("unattributed_kernels", result.total(RankTotals::unattributedKernels));
-    AtomicLong written = new AtomicLong();
-    json.name("steps")
+    if (workload != null) {
+      Predicate<StepTimeline> first = workload::isOfFirstRank;
+      writeSteps("steps", timeline, first, task);
+      if (!result.steps().stream().allMatch(first)) {
+        writeSteps("other_ranks", timeline, first.negate(), task);
+      }
+      workload.writeRest();
+      return;
+    }
+    writeSteps("steps", timeline, step -> true, task);
+    json.field("requests", List.of());
+    KindSummary.writeAll(json, summaries);
+    json.name("gc_summary").object(() -> PHASES.forEach(phase -> json.field(phase, List.of())));
+  }
+
+  private void writeSteps(String field, Path timeline, Predicate<StepTimeline> wanted, Progress.Task task) {
+    json.name(field)
         .array(
             () ->
                 TimelineFile.forEachStep(
                     timeline,
                     (step, ops) -> {
-                      json.object(() -> writeStep(step, ops));
-                      task.reach(written.incrementAndGet());
+                      if (wanted.test(step)) {
+                        writeStep(step, ops);
+                        task.reach(++written);
+                      }
                     },
                     unattributed -> {}));
-    json.field("requests", List.of());
-    json.name("summary")
-        .object(
-            () ->
-                summaries.forEach(
-                    (kind, summary) -> json.name(kind).object(() -> summary.write(json))));
-    json.name("gc_summary").object(() -> PHASES.forEach(phase -> json.field(phase, List.of())));
+  }
+
+  private void writeStep(StepTimeline step, Iterable<PlacedOp> ops) {
+    if (workload != null && workload.isOfFirstRank(step)) {
+      workload.writeWarmUpBefore(step.getMark().getStep());
+    }
+    json.object(() -> {
+      Long originNs = workload == null ? writeFigures(step) : Long.valueOf(workload.writeStep(step, ops));
+      json.name("kernels").array(() -> writeKernels(ops, originNs));
+    });
+  }
+
+  static @Nullable Long tokensOf(Shape shape) {
+    Long prefill = shape.getPrefillTokens();
+    Long decode = shape.getDecodeTokens();
+    return prefill == null || decode == null ? null : prefill + decode;
   }
 
   private void writeMeta(RunRecord run) {
     json.field("run_name", run.getName())
         .field("run_id", run.getRunId())
         .field("simulated", run.getSimulated())
-        .field("mode", run.getSettings().getMode())
-        .field("repeats", 1)
-        .field("gpu_name", run.getDevices().isEmpty() ? null : run.getDevices().get(0).getName());
-    writeUnknown(UNKNOWN_META);
+        .field("mode", run.getSettings().getMode());
+    String gpuName = run.getDevices().isEmpty() ? null : run.getDevices().get(0).getName();
+    if (workload != null) {
+      workload.writeMeta(gpuName);
+      return;
+    }
+    json.field("repeats", 1).field("gpu_name", gpuName);
+    writeUnknown(WORKLOAD_META);
     json.name("model_config").object(() -> writeUnknown(MODEL_CONFIG));
     json.name("clock")
         .object(
@@ -140,10 +181,9 @@ final class CorrectedTimelineJson {
             });
   }
 
-  private void writeStep(StepTimeline step, Iterable<PlacedOp> ops) {
+  /** Writes all but the kernels, and returns the time from which their offsets count. */
+  private @Nullable Long writeFigures(StepTimeline step) {
     StepMark mark = step.getMark();
-    Long prefill = mark.getShape().getPrefillTokens();
-    Long decode = mark.getShape().getDecodeTokens();
     Long startNs = StepFigures.wallStartNs(step);
     StepTimeline previous = previousByRank.put(step.getRank(), step);
     boolean follows =
@@ -165,7 +205,7 @@ final class CorrectedTimelineJson {
         .field("profiled", mark.getProfiled())
         .field("kind", Shapes.kind(mark.getShape()))
         .field("num_reqs", mark.getShape().getRequests())
-        .field("num_scheduled_tokens", prefill == null || decode == null ? null : prefill + decode)
+        .field("num_scheduled_tokens", tokensOf(mark.getShape()))
         .field("context_length", null);
     StepsJson.writeWalls(json, step);
     json.field("gpu_busy_ns", StepFigures.ofWork(step, StepWork::getBusyNs))
@@ -179,14 +219,17 @@ final class CorrectedTimelineJson {
           .field(phase + "_gap_before_ns", measured ? gapNs : null);
       GC_FIELDS.forEach(field -> json.field(phase + "_" + field, null));
     }
-    json.name("kernels").array(() -> writeKernels(ops, startNs));
+    return startNs;
   }
 
+  /** They are listed by start, and numbered by launch. */
   private void writeKernels(Iterable<PlacedOp> ops, @Nullable Long wallStartNs) {
-    int count = 0;
+    BitSet rows = new BitSet();
+    ops.forEach(each -> rows.set(each.row(), each.op().kind() == GpuOp.Kind.KERNEL));
+    int[] kernelRows = rows.stream().toArray();
     for (PlacedOp each : ops) {
       if (each.op().kind() == GpuOp.Kind.KERNEL) {
-        int seq = count++;
+        int seq = Arrays.binarySearch(kernelRows, each.row());
         json.object(() -> writeKernel(seq, each, requireNonNull(wallStartNs)));
       }
     }

@@ -23,24 +23,33 @@ final class KindSummary {
     return a == null || b == null ? null : a - b;
   }
 
+  /** The field {@code summary}. */
+  static void writeAll(JsonOut json, Map<String, KindSummary> byKind) {
+    json.name("summary").object(() -> byKind.forEach((kind, summary) -> json.name(kind).object(() -> summary.write(json))));
+  }
+
   /** Baseline wall less GPU busy time. It mixes two measurements, and so can be negative. */
   static @Nullable Long hostNs(StepTimeline step) {
     return less(StepFigures.baselineWallNs(step), StepFigures.ofWork(step, StepWork::getBusyNs));
   }
 
   void add(StepTimeline step, @Nullable Long gapBeforeNs) {
-    steps++;
     boolean profiled = step.getMark().getProfiled();
-    Long baselineNs = StepFigures.baselineWallNs(step);
+    add(step, StepFigures.baselineWallNs(step), StepFigures.profiledWallNs(step), profiled ? null : gapBeforeNs, profiled ? gapBeforeNs : null);
+  }
+
+  void add(StepTimeline step, @Nullable Long baselineNs, @Nullable Long profiledNs, @Nullable Long baselineGapNs, @Nullable Long profiledGapNs) {
+    steps++;
+    Long busyNs = StepFigures.ofWork(step, StepWork::getBusyNs);
     add("baseline_wall_ns", baselineNs);
-    add("profiled_wall_ns", StepFigures.profiledWallNs(step));
+    add("profiled_wall_ns", profiledNs);
     add("corrected_wall_ns", step.getCorrection().getCorrectedWallNs());
-    add("baseline_gap_before_ns", profiled ? null : gapBeforeNs);
-    add("profiled_gap_before_ns", profiled ? gapBeforeNs : null);
-    add("gpu_busy_ns", StepFigures.ofWork(step, StepWork::getBusyNs));
-    add("host_ns", hostNs(step));
-    if (profiled && baselineNs != null && baselineNs > 0) {
-      pairedProfiledNs.addValue((double) step.getWallNs());
+    add("baseline_gap_before_ns", baselineGapNs);
+    add("profiled_gap_before_ns", profiledGapNs);
+    add("gpu_busy_ns", busyNs);
+    add("host_ns", less(baselineNs, busyNs));
+    if (profiledNs != null && baselineNs != null && baselineNs > 0) {
+      pairedProfiledNs.addValue(profiledNs.doubleValue());
       pairedBaselineNs.addValue(baselineNs.doubleValue());
     }
   }
@@ -52,7 +61,7 @@ final class KindSummary {
     }
   }
 
-  void write(JsonOut json) {
+  private void write(JsonOut json) {
     json.field("n", steps);
     figures.forEach(
         (figure, values) ->
@@ -68,14 +77,14 @@ final class KindSummary {
   }
 
   /** Percentiles interpolate at (n - 1) q. */
-  private static DescriptiveStatistics statistics() {
+  static DescriptiveStatistics statistics() {
     DescriptiveStatistics values = new DescriptiveStatistics();
     values.setPercentileImpl(new Percentile().withEstimationType(Percentile.EstimationType.R_7));
     return values;
   }
 
   /** As a decimal, because JDKs differ in how they print a double. */
-  private static @Nullable BigDecimal known(double value) {
+  static @Nullable BigDecimal known(double value) {
     return Double.isFinite(value)
         ? new BigDecimal(value).setScale(3, RoundingMode.HALF_EVEN)
         : null;

@@ -1,4 +1,6 @@
 package dev.stepline.connectors.folder;
+import org.jspecify.annotations.Nullable;
+import java.util.Set;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
@@ -34,6 +36,9 @@ public final class RunFolder {
   /** In the order of writing. */
   public static final List<String> FILES =
       List.of(TIMELINE, CORRECTED_TIMELINE, ALIGNMENT, FINDINGS, REPORT, PERFETTO, MANIFEST);
+
+  /** Those of the manifest, which a workload's own cannot replace. */
+  private static final Set<String> OWN_FIELDS = Set.of("format_version", "status", "run_id", "run_name", "segment", "segment_start_ns", "last_segment", "uri", "simulated", "mode", "steps", "kernels", "unattributed_kernels", "traced_timing_used", "sources", "devices", "stages", "counters", "not_checked", "notices", "files");
 
   private RunFolder() {}
 
@@ -99,7 +104,7 @@ public final class RunFolder {
     return fields;
   }
 
-  static void writeManifest(RunResult result, String uri, FileSet files, OutputStream out) {
+  static void writeManifest(RunResult result, @Nullable WorkloadFiles workload, String uri, List<String> files, OutputStream out) {
     RunRecord run = result.run();
     try (JsonOut json = JsonOut.indented(out)) {
       json.object(
@@ -135,7 +140,10 @@ public final class RunFolder {
                             .field("uuid", device.getUuid()));
             StageTotals.write(json, result);
             StepsJson.writeCaveats(json, result);
-            json.field("files", files.names());
+            json.field("files", files);
+            if (workload != null) {
+              workload.addToManifest(json, OWN_FIELDS);
+            }
           });
     }
   }

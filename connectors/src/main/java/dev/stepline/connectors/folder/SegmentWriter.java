@@ -1,4 +1,5 @@
 package dev.stepline.connectors.folder;
+import java.util.ArrayList;
 
 import dev.stepline.connectors.report.Report;
 import dev.stepline.connectors.result.ResultCollector;
@@ -34,6 +35,8 @@ public final class SegmentWriter implements AutoCloseable {
    */
   private @Nullable DataFileWriter<TimelineRecord> timeline;
 
+  private Attachments attachments = new Attachments("", List.of());
+  private final List<String> extras = new ArrayList<>();
   private long records;
 
   private boolean kept;
@@ -82,6 +85,11 @@ public final class SegmentWriter implements AutoCloseable {
     return timeline == null;
   }
 
+  /** Files to store with it. Call it before {@link #render}. */
+  public void attach(Attachments files) {
+    attachments = files;
+  }
+
   /** Makes every file from the timeline, as it will stand at this storage. */
   public RunResult render(Storage storage, Progress progress) {
     Path source = staging.resolve(RunFolder.TIMELINE);
@@ -90,22 +98,26 @@ public final class SegmentWriter implements AutoCloseable {
       TimelineFile.read(Files.newInputStream(source), collector);
       RunResult result = collector.result();
       write(RunFolder.FINDINGS, out -> FindingJson.writeList(result.findings(), out));
-      if (fileSet == FileSet.ALL) {
-        writeViews(result, source, progress);
+      WorkloadFiles workload = WorkloadFiles.of(result.run());
+      extras.clear();
+      RunResult noted = fileSet == FileSet.ALL ? writeViews(result, workload, source, progress) : result;
+      if (!attachments.isEmpty()) {
+        write(Attachments.LIST, attachments::writeList);
       }
-      write(
-          RunFolder.MANIFEST, out -> RunFolder.writeManifest(result, storage.uri(), fileSet, out));
-      return result;
+      write(RunFolder.MANIFEST, out -> RunFolder.writeManifest(noted, workload, storage.uri(), names(), out));
+      return noted;
     } catch (IOException | UncheckedIOException e) {
       throw BadInputException.of(staging, e);
     }
   }
 
-  private void writeViews(RunResult result, Path source, Progress progress) throws IOException {
+  /** Returns the result with any notice of what was written. */
+  private RunResult writeViews(RunResult result, @Nullable WorkloadFiles workload, Path source, Progress progress) throws IOException {
+    List<String> notices = new ArrayList<>();
     try (Progress.Task task = progress.start("Writing the timeline", result.steps().size())) {
       write(
           RunFolder.CORRECTED_TIMELINE,
-          out -> CorrectedTimelineJson.write(result, source, task, out));
+          out -> CorrectedTimelineJson.write(result, workload, source, task, out).ifPresent(notices::add));
     }
     try (Progress.Task task = progress.start("Writing for Perfetto", result.steps().size())) {
       write(RunFolder.PERFETTO, out -> PerfettoTrace.write(result, source, task, out));
@@ -114,16 +126,44 @@ public final class SegmentWriter implements AutoCloseable {
     write(
         RunFolder.REPORT,
         out -> Report.write(result, Storage.at(staging.toString(), S3Options.DEFAULTS), out));
+    if (workload != null) {
+      Reconciliation reconciliation = new Reconciliation(result, workload);
+      writeExtra(WorkloadFiles.WORKLOAD, workload::writeWorkload);
+      writeExtra(WorkloadFiles.RECONCILE, reconciliation::writeJson);
+      writeExtra(WorkloadFiles.RECONCILE_TABLE, reconciliation::writeCsv);
+    }
+    return notices.isEmpty() ? result : result.withNotice(notices.get(0));
+  }
+
+  /** An attachment of that name is the original, and so is stored in its place. */
+  private void writeExtra(String name, Content content) throws IOException {
+    if (!attachments.has(name)) {
+      write(name, content);
+      extras.add(name);
+    }
+  }
+
+  private List<String> names() {
+    List<String> names = new ArrayList<>(fileSet.names());
+    names.addAll(names.size() - 1, extras);
+    return names;
   }
 
   /** Stores what {@link #render} made. It can be tried again after a failure. */
   public void store(Storage storage) {
+ store(storage, Progress.NONE);
+}
+
+ public void store(Storage storage, Progress progress) {
+    if (!attachments.isEmpty()) {
+      attachments.store(storage, staging.resolve(Attachments.LIST), progress);
+    }
     storage.replace(files());
   }
 
   /** What {@link #render} makes, in the order of storing. The first is the timeline itself. */
   public List<Path> files() {
-    return fileSet.names().stream().map(staging::resolve).toList();
+    return names().stream().map(staging::resolve).toList();
   }
 
   /** Leaves the rendered folder on local disk, and says where. */

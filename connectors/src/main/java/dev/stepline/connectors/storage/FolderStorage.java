@@ -1,4 +1,5 @@
 package dev.stepline.connectors.storage;
+import dev.stepline.schemas.Attachment;
 
 import dev.stepline.connectors.Cleanup;
 import dev.stepline.schemas.BadInputException;
@@ -136,6 +137,46 @@ final class FolderStorage implements Storage {
     files().stream()
         .filter(COPY.asMatchPredicate())
         .forEach(name -> FileUtils.deleteQuietly(folder.resolve(name).toFile()));
+  }
+
+  @Override
+  public boolean holds(Attachment file) {
+    Path stored = folder.resolve(file.key());
+    try {
+      return Files.isRegularFile(stored) && Files.size(stored) == Files.size(file.file()) && Files.mismatch(stored, file.file()) < 0;
+    } catch (IOException e) {
+      throw BadInputException.of(file.file(), e);
+    }
+  }
+
+  @Override
+  public void attach(Attachment file) {
+    if (holds(file)) {
+      return;
+    }
+    Path stored = folder.resolve(file.key());
+    // The name is the same each time, so that another try replaces what a killed one left.
+    Path copy = stored.resolveSibling("." + stored.getFileName() + ".part");
+    try {
+      FileUtils.createParentDirectories(stored.toFile());
+      Files.copy(file.file(), copy, StandardCopyOption.REPLACE_EXISTING);
+      try (FileChannel written = FileChannel.open(copy)) {
+        written.force(true);
+      }
+      Files.move(copy, stored, StandardCopyOption.ATOMIC_MOVE);
+    } catch (IOException e) {
+      FileUtils.deleteQuietly(copy.toFile());
+      throw BadInputException.of(stored, e);
+    }
+  }
+
+  @Override
+  public void remove(String name) {
+    try {
+      Files.deleteIfExists(folder.resolve(name));
+    } catch (IOException e) {
+      throw BadInputException.of(folder.resolve(name), e);
+    }
   }
 
   /** Everything is copied in under hidden names first, so a full disk costs no old file. */

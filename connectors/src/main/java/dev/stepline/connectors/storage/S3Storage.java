@@ -1,4 +1,10 @@
 package dev.stepline.connectors.storage;
+import java.io.OutputStream;
+import java.security.MessageDigest;
+import java.util.HexFormat;
+import dev.stepline.schemas.Attachment;
+import java.util.Map;
+import dev.stepline.schemas.Digests;
 
 import static java.util.Objects.requireNonNullElse;
 
@@ -11,6 +17,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.security.DigestInputStream;
 import java.util.function.Supplier;
 import org.apache.commons.io.FilenameUtils;
 import org.jspecify.annotations.Nullable;
@@ -38,6 +45,7 @@ final class S3Storage implements Storage {
 
   private static final long PART_BYTES = 16L << 20;
   private static final int MOST_PARTS = 10_000;
+  private static final String DIGEST = "sha256";
   private static final int ATTEMPTS = 5;
   private static final int NOT_FOUND = 404;
   private static final int FIRST_SERVER_ERROR = 500;
@@ -198,11 +206,14 @@ final class S3Storage implements Storage {
 
   @Override
   public @Nullable Stamp stampOf(String name) {
+    HeadObjectResponse head = headOf(name);
+    return head == null ? null : new Stamp(head.contentLength(), head.lastModified() + " " + head.eTag());
+  }
+
+  private @Nullable HeadObjectResponse headOf(String name) {
     requireBucket();
     try {
-      HeadObjectResponse head =
-          client.headObject(request -> request.bucket(bucket).key(prefix + name));
-      return new Stamp(head.contentLength(), head.lastModified() + " " + head.eTag());
+      return client.headObject(request -> request.bucket(bucket).key(prefix + name));
     } catch (SdkException e) {
       if (e instanceof S3Exception refusal && refusal.statusCode() == NOT_FOUND) {
         return null;
@@ -227,34 +238,67 @@ final class S3Storage implements Storage {
 
   @Override
   public void replace(List<Path> files) {
-    String marker = files.get(files.size() - 1).getFileName().toString();
-    if (exists(marker)) {
-      call(() -> client.deleteObject(request -> request.bucket(bucket).key(prefix + marker)));
-    }
+    remove(files.get(files.size() - 1).getFileName().toString());
     put(files);
   }
 
   @Override
+  public void remove(String name) {
+    if (exists(name)) {
+      call(() -> client.deleteObject(request -> request.bucket(bucket).key(prefix + name)));
+    }
+  }
+
+  @Override
+  public boolean holds(Attachment file) {
+    return holds(file, digestOf(file.file()));
+  }
+
+  /** An ETag is no checksum for a file in parts, so an attachment carries its own. */
+  private boolean holds(Attachment file, String digest) {
+    HeadObjectResponse head = headOf(file.key());
+    return head != null && head.metadata().entrySet().stream().anyMatch(field -> field.getKey().equalsIgnoreCase(DIGEST) && field.getValue().equals(digest));
+  }
+
+  @Override
+  public void attach(Attachment file) {
+    String digest = digestOf(file.file());
+    if (!holds(file, digest)) {
+      put(prefix + file.key(), file.file(), Map.of(DIGEST, digest));
+    }
+  }
+
+  private static String digestOf(Path file) {
+    MessageDigest digest = Digests.sha256();
+    try (InputStream in = new DigestInputStream(Files.newInputStream(file), digest)) {
+      in.transferTo(OutputStream.nullOutputStream());
+    } catch (IOException e) {
+      throw BadInputException.of(file, e);
+    }
+    return HexFormat.of().formatHex(digest.digest());
+  }
+
+  @Override
   public void put(List<Path> files) {
-    for (Path file : files) {
-      String key = prefix + file.getFileName();
+    files.forEach(file -> put(prefix + file.getFileName(), file, Map.of()));
+  }
+
+  private void put(String key, Path file, Map<String, String> metadata) {
       if (file.toFile().length() > PART_BYTES) {
-        putInParts(key, file);
+        putInParts(key, file, metadata);
       } else {
         call(
             () ->
                 client.putObject(
-                    request -> request.bucket(bucket).key(key).contentType(contentType(key)),
-                    RequestBody.fromFile(file)));
-      }
+                    request -> request.bucket(bucket).key(key).contentType(contentType(key)).metadata(metadata), RequestBody.fromFile(file)));
     }
   }
 
-  private void putInParts(String key, Path file) {
+  private void putInParts(String key, Path file, Map<String, String> metadata) {
     String uploadId =
         call(() ->
                 client.createMultipartUpload(
-                    request -> request.bucket(bucket).key(key).contentType(contentType(key))))
+                    request -> request.bucket(bucket).key(key).contentType(contentType(key)).metadata(metadata)))
             .uploadId();
     long sizeBytes = file.toFile().length();
     int partBytes = Math.toIntExact(Math.max(PART_BYTES, sizeBytes / MOST_PARTS + 1));

@@ -1,4 +1,5 @@
 package dev.stepline.connectors.storage;
+import dev.stepline.schemas.Attachment;
 
 import dev.stepline.schemas.BadInputException;
 import java.io.IOException;
@@ -71,6 +72,15 @@ public interface Storage extends AutoCloseable {
    * others and never removed, so two writers at once, or one that dies, cannot undo a complete set.
    */
   void put(List<Path> files);
+
+  /** Whether this very content is there under its key. */
+  boolean holds(Attachment file);
+
+  /** Stores a file under its key, whole or not at all, unless it is there already. */
+  void attach(Attachment file);
+
+  /** Does nothing when there is no such file. */
+  void remove(String name);
 
   @Override
   default void close() {}

@@ -1,4 +1,5 @@
 package dev.stepline.producers.events;
+import dev.stepline.schemas.avro.RankStatus;
 
 import static java.util.Objects.requireNonNullElse;
 
@@ -58,13 +59,14 @@ final class BatchStream<T extends SpecificRecord> {
     this.wrap = wrap;
   }
 
-  static BatchStream<StepMark> ofSteps(int rank, Sequence<StepMark> steps) {
+  /** The status, if there is one, goes with the first batch. */
+  static BatchStream<StepMark> ofSteps(int rank, Sequence<StepMark> steps, @Nullable RankStatus status) {
     return new BatchStream<>(
         new StreamId(StreamKind.STEPS, rank),
         steps,
         step -> rowBytes(step.getRange()),
         StepMark::getBeginNs,
-        (header, rows) -> new StepBatch(header, rows, List.of(), null, List.of()));
+        (header, rows) -> new StepBatch(header, rows, List.of(), header.getNumber() == 0 ? status : null, List.of()));
   }
 
   static BatchStream<BaselineStep> ofBaseline(int rank, Sequence<BaselineStep> steps) {

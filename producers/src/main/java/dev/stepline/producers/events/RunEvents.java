@@ -1,4 +1,10 @@
 package dev.stepline.producers.events;
+import java.util.Optional;
+import java.util.stream.Stream;
+import java.util.function.Predicate;
+import dev.stepline.schemas.avro.RankStatus;
+import dev.stepline.schemas.avro.StepBatch;
+import dev.stepline.schemas.Attachment;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -33,6 +39,7 @@ public final class RunEvents {
 
   private final RunRecord.Builder record;
   private final List<BatchStream<?>> streams = new ArrayList<>();
+  private final List<Attachment> attachments = new ArrayList<>();
   private long stepCount;
 
   /** The record's id and streams are filled in here, and its name if it has none. */
@@ -41,7 +48,7 @@ public final class RunEvents {
   }
 
   public void addSteps(int rank, Sequence<StepMark> steps) {
-    streams.add(BatchStream.ofSteps(rank, steps));
+    streams.add(BatchStream.ofSteps(rank, steps, null));
     stepCount += steps.size();
   }
 
@@ -63,6 +70,50 @@ public final class RunEvents {
 
   public void addRequests(Sequence<RequestRecord> requests) {
     streams.add(BatchStream.ofRequests(requests));
+  }
+
+  /** A file to store with the run. It must last as long as the events do. */
+  public void attach(Attachment attachment) {
+    attachments.add(attachment);
+  }
+
+  /** They do not go through Kafka. */
+  public List<Attachment> attachments() {
+    return List.copyOf(attachments);
+  }
+
+  /** The steps that a rank has so far. */
+  public List<StepMark> stepsOf(int rank) {
+    return batchesOf(new StreamId(StreamKind.STEPS, rank)::equals, StepBatch.class)
+        .flatMap(batch -> batch.getSteps().stream())
+        .toList();
+  }
+
+  /** Gives a rank these steps in place of any that it has. It keeps its latest status. */
+  public void replaceSteps(int rank, Sequence<StepMark> steps) {
+    StreamId id = new StreamId(StreamKind.STEPS, rank);
+    RankStatus status = null;
+    for (StepBatch batch : batchesOf(id::equals, StepBatch.class).toList()) {
+      stepCount -= batch.getSteps().size();
+      status = batch.getStatus() != null ? batch.getStatus() : status;
+    }
+    streams.removeIf(stream -> stream.id().equals(id));
+    streams.add(BatchStream.ofSteps(rank, steps, status));
+    stepCount += steps.size();
+  }
+
+  /** The batches of the chosen streams, one stream after another. They have no run id. */
+  public <T> Stream<T> batchesOf(Predicate<StreamId> chosen, Class<T> type) {
+    return streams.stream()
+        .filter(stream -> chosen.test(stream.id()))
+        .map(stream -> stream.reader(""))
+        .flatMap(
+            reader ->
+                Stream.iterate(
+                    Optional.of(reader.next()),
+                    Optional::isPresent,
+                    last -> reader.isFinished() ? Optional.empty() : Optional.of(reader.next())))
+        .map(batch -> type.cast(batch.orElseThrow()));
   }
 
   /** Over all ranks. */

@@ -23,6 +23,8 @@ import java.util.stream.Stream;
 /** Reads each table of an export's events once, and gives each row to its process. */
 final class NsysEvents {
   static final String KERNELS = "CUPTI_ACTIVITY_KIND_KERNEL";
+  static final String RUNTIME = "CUPTI_ACTIVITY_KIND_RUNTIME";
+  static final String NVTX = "NVTX_EVENTS";
 
   /** A global id has the thread in its low 24 bits, and the pid in the next 24. */
   private static final int THREAD_BITS = 24;
@@ -35,8 +37,8 @@ final class NsysEvents {
               GpuOp.Kind.MEMSET, "CUPTI_ACTIVITY_KIND_MEMSET",
               GpuOp.Kind.GRAPH, "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"));
   private static final List<String> CALL_TABLES =
-      List.of("CUPTI_ACTIVITY_KIND_RUNTIME", "CUPTI_ACTIVITY_KIND_DRIVER");
-  private static final String NVTX = "NVTX_EVENTS";
+      List.of(RUNTIME,  "CUPTI_ACTIVITY_KIND_DRIVER");
+  
   private static final Set<Long> NVTX_RANGE_TYPES = Set.of(59L, 60L);
   private static final Map<Long, String> COPY_NAMES =
       Map.of(

@@ -1,4 +1,8 @@
 package dev.stepline.producers.spool;
+import java.util.List;
+import org.apache.commons.io.FileUtils;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.nio.file.Path;
 
 import dev.stepline.schemas.BadInputException;
 import java.io.EOFException;
@@ -17,6 +21,7 @@ import org.apache.commons.io.IOUtils;
 public final class Spool implements AutoCloseable {
   private final FileChannel file;
   private final TemporarySpace space = new TemporarySpace();
+  private final List<Path> folders = new CopyOnWriteArrayList<>();
   private long sizeBytes;
 
   /** Where some bytes are. */
@@ -37,6 +42,17 @@ public final class Spool implements AutoCloseable {
 
   public <T extends SpecificRecord> Sequence<T> sequence(Class<T> type) {
     return new Sequence<>(this, type);
+  }
+
+  /** For an import's own files. It is deleted when this is closed. */
+  public Path temporaryFolder() {
+    try {
+      Path folder = Files.createTempDirectory("stepline-input-");
+      folders.add(folder);
+      return folder;
+    } catch (IOException e) {
+      throw BadInputException.ofTemporaryFolder(e);
+    }
   }
 
   public Page write(ByteBuffer bytes) {
@@ -69,5 +85,6 @@ public final class Spool implements AutoCloseable {
   @Override
   public void close() {
     IOUtils.closeQuietly(file);
+    folders.forEach(folder -> FileUtils.deleteQuietly(folder.toFile()));
   }
 }

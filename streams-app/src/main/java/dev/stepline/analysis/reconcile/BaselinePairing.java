@@ -62,12 +62,17 @@ public final class BaselinePairing {
     if (repeat.isEmpty()) {
       throw new BadInputException(name + ": the baseline has no steps");
     }
-    IntFunction<NavigableMap<Long, StepTimeline>> stepsOfRank = byRank(repeat);
     Agreement agreement = new Agreement();
+    pairAll(repeat, true, agreement);
+    judge(name, agreement);
+  }
+
+  private void pairAll(List<StepTimeline> repeat, boolean mayShift, Agreement agreement) {
+    IntFunction<NavigableMap<Long, StepTimeline>> stepsOfRank = byRank(repeat);
     profiledByRank.forEach(
         (rank, run) -> {
           NavigableMap<Long, StepTimeline> steps = stepsOfRank.apply(rank);
-          long offset = offsetOf(run, steps, repeat.get(0).getMark().getStep() - firstStep);
+          long offset = mayShift ? offsetOf(run, steps, repeat.get(0).getMark().getStep() - firstStep) : 0;
           for (int i = 0; i < run.size(); i++) {
             pair(
                 run.get(i),
@@ -77,7 +82,10 @@ public final class BaselinePairing {
                 agreement);
           }
         });
-    if (agreement.agreeing * 2 < agreement.steps) {
+    }
+
+ private void judge(String name, Agreement agreement) {
+ if (agreement.agreeing * 2 < agreement.steps) {
       throw new BadInputException(
           name
               + ": baseline refused: only "
@@ -97,7 +105,24 @@ public final class BaselinePairing {
     }
   }
 
-  /** What one repeat has shown. */
+  /**
+   * Adds the repeats of a workload, whose steps have been given the numbers of their twins in the
+   * run. Repeats may differ from each other, so it throws only if under half the steps find a twin.
+   */
+  public void addNumberedRepeats(String name, Iterable<List<StepTimeline>> repeats) {
+    Agreement agreement = new Agreement();
+    for (List<StepTimeline> repeat : repeats) {
+      if (!repeat.isEmpty()) {
+        pairAll(repeat, false, agreement);
+      }
+    }
+    List<BaselineStep> all = pairedByRank.values().stream().flatMap(List::stream).toList();
+    agreement.steps = all.size();
+    agreement.agreeing = all.stream().filter(step -> !step.getWallsNs().isEmpty()).count();
+    judge(name, agreement);
+  }
+
+  /** What some repeats have shown. */
   private static final class Agreement {
     private long steps;
     private long agreeing;

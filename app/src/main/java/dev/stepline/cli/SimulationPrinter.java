@@ -1,0 +1,119 @@
+package dev.stepline.cli;
+import org.jspecify.annotations.Nullable;
+import java.util.Map;
+import java.util.Locale;
+import dev.stepline.connectors.simulation.SimDurations;
+import dev.stepline.schemas.Text;
+import dev.stepline.connectors.result.StepsJson;
+import dev.stepline.schemas.avro.StepTimeline;
+import java.io.PrintStream;
+import dev.stepline.schemas.Shapes;
+import java.util.LinkedHashMap;
+import java.util.stream.Collectors;
+import dev.stepline.connectors.simulation.Simulation;
+import dev.stepline.schemas.JsonOut;
+import dev.stepline.connectors.result.RunResult;
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+/** Shows another program's simulated kernel times beside the measured ones, as text and JSON. */
+final class SimulationPrinter {
+  private SimulationPrinter() {}
+
+  /** Such as {@code 170/178}. */
+  static @Nullable String covered(Simulation.@Nullable Coverage coverage) {
+    return coverage == null ? null : Text.number(coverage.coveredKernels()) + "/" + Text.number(coverage.kernels());
+  }
+
+  static void summary(RunResult result, Simulation simulation, PrintStream out) {
+    SimDurations durations = simulation.durations();
+    out.println();
+    out.println(
+        "Simulated times are from another program's "
+            + SimDurations.FILE
+            + (durations.gpuConfig() == null ? "" : ", for " + durations.gpuConfig())
+            + ". They are not measurements.");
+    if (simulation.kernelsByLabel().isEmpty()) {
+      out.println("It has " + Text.count(durations.records(), "record") + ", and none names a kernel of a step.");
+      return;
+    }
+    TextTable table =
+        new TextTable(
+            "Kind", ">Kernels covered", ">Of kernel time", ">Measured ms", ">Simulated ms", ">Simulated/measured");
+    byKind(result, simulation)
+        .forEach(
+            (kind, sum) -> {
+              long coveredNs = requireNonNullElse(sum.coveredNs(), 0L);
+              table.add(
+                  kind,
+                  covered(sum),
+                  sum.kernelNs() > 0 ? Text.percent((double) coveredNs / sum.kernelNs()) : null,
+                  TextTable.ms(sum.coveredNs()),
+                  TextTable.ms(sum.simulatedNs()),
+                  coveredNs > 0
+                      ? String.format(Locale.ROOT, "%.2f", (double) requireNonNull(sum.simulatedNs()) / coveredNs)
+                      : null);
+            });
+    table.print(out);
+    out.println(
+        "Both times are of the covered kernels. The simulator's labels: "
+            + simulation.kernelsByLabel().entrySet().stream()
+                .map(label -> Text.number(label.getValue()) + " " + label.getKey())
+                .collect(Collectors.joining(", "))
+            + ".");
+  }
+
+  private static Map<String, Simulation.Coverage> byKind(RunResult result, Simulation simulation) {
+    Map<String, Simulation.Coverage> sums = new LinkedHashMap<>();
+    for (StepTimeline step : result.steps()) {
+      Simulation.Coverage coverage = simulation.of(step);
+      if (coverage != null) {
+        sums.computeIfAbsent(Shapes.kind(step.getMark().getShape()), kind -> new Simulation.Coverage()).add(coverage);
+      }
+    }
+    return sums;
+  }
+
+  /** These additions, and {@code simulation} on the run and on each step if there is one. */
+  static StepsJson.Additions after(StepsJson.Additions others, RunResult result, @Nullable Simulation simulation) {
+    if (simulation == null) {
+      return others;
+    }
+    return new StepsJson.Additions() {
+      @Override
+      public void toOverview(JsonOut json) {
+        others.toOverview(json);
+        json.name("simulation").object(() -> writeOverview(json, result, simulation));
+      }
+
+      @Override
+      public void toStep(JsonOut json, int index) {
+        others.toStep(json, index);
+        Simulation.Coverage coverage = simulation.of(result.steps().get(index));
+        if (coverage == null) {
+          json.field("simulation", null);
+        } else {
+          json.name("simulation").object(() -> write(json, coverage));
+        }
+      }
+    };
+  }
+
+  private static void writeOverview(JsonOut json, RunResult result, Simulation simulation) {
+    Simulation.Coverage all = new Simulation.Coverage();
+    byKind(result, simulation).values().forEach(all::add);
+    json.field("source", SimDurations.FILE)
+        .field("gpu_config", simulation.durations().gpuConfig())
+        .field("records", simulation.durations().records());
+    write(json, all);
+    json.name("labels").object(() -> simulation.kernelsByLabel().forEach(json::field));
+  }
+
+  private static void write(JsonOut json, Simulation.Coverage coverage) {
+    json.field("kernels", coverage.kernels())
+        .field("kernel_ns", coverage.kernelNs())
+        .field("covered_kernels", coverage.coveredKernels())
+        .field("covered_kernel_ns", coverage.coveredNs())
+        .field("simulated_kernel_ns", coverage.simulatedNs());
+  }
+}

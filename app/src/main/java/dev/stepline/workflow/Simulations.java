@@ -1,0 +1,67 @@
+package dev.stepline.workflow;
+import dev.stepline.connectors.result.RunResult;
+import org.jspecify.annotations.Nullable;
+import dev.stepline.connectors.simulation.SimDurations;
+import dev.stepline.connectors.storage.Storage;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import dev.stepline.schemas.avro.TimelineRecord;
+import dev.stepline.schemas.Text;
+import dev.stepline.connectors.result.Reading;
+import dev.stepline.connectors.folder.RunFolder;
+import java.nio.file.Path;
+import dev.stepline.schemas.avro.WorkloadRecord;
+import dev.stepline.connectors.storage.S3Options;
+import dev.stepline.connectors.simulation.Simulation;
+import dev.stepline.schemas.Progress;
+import java.nio.file.Files;
+
+/**
+ * Shows another program's simulated kernel durations beside a run's measured ones. Stepline itself
+ * simulates no hardware: they come from a {@code sim_durations.json} in the run's folder.
+ */
+public final class Simulations {
+  private final S3Options s3;
+  private final Progress progress;
+
+  /** The simulation is null when there is none, or when a notice says why it is not shown. */
+  public record Result(RunResult run, @Nullable Simulation simulation) {}
+
+  public Simulations(S3Options s3, Progress progress) {
+    this.s3 = s3;
+    this.progress = progress;
+  }
+
+  public Result read(Inputs inputs) {
+    return read(inputs, observer -> new InputLoader(s3, progress).load(inputs, Reading.observedBy(observer)));
+  }
+
+  /** For a caller that reads the run itself, and gives each record of it to the observer. */
+  public Result read(Inputs inputs, Function<Consumer<TimelineRecord>, RunResult> reader) {
+    String location = inputs.locations().get(0);
+    SimDurations durations = null;
+    boolean stored = false;
+    boolean whole = inputs.locations().size() == 1 && inputs.options().stage() == null;
+    if (whole && (Storage.isS3(location) || Files.isDirectory(Path.of(location)))) {
+      try (Storage folder = Storage.at(location, s3)) {
+        durations = SimDurations.at(folder);
+        stored = durations != null && folder.exists(RunFolder.TIMELINE);
+      }
+    }
+    if (durations == null) {
+      return new Result(reader.apply(record -> {}), null);
+    }
+    Simulation simulation = new Simulation(durations);
+    RunResult run = reader.apply(simulation);
+    WorkloadRecord workload = run.run().getWorkload();
+    if (!stored && workload != null && workload.getRenumbered()) {
+      return new Result(run.withNotice(WorkloadInput.RENUMBERED), null);
+    }
+    simulation.finish(run.run());
+    String madeFor = durations.runName();
+    if (madeFor != null && !madeFor.equals(run.run().getName())) {
+      run = run.withNotice(SimDurations.FILE + " was made for a run of another name: " + Text.shorten(madeFor, 200) + ".");
+    }
+    return new Result(run, simulation);
+  }
+}

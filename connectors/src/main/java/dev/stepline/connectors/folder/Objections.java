@@ -1,0 +1,67 @@
+package dev.stepline.connectors.folder;
+import org.jspecify.annotations.Nullable;
+import dev.stepline.schemas.avro.StepWork;
+import java.util.Map;
+import java.util.List;
+import dev.stepline.schemas.Text;
+import dev.stepline.schemas.avro.StepTimeline;
+import dev.stepline.connectors.result.StepFigures;
+import java.util.LongSummaryStatistics;
+import java.util.Optional;
+import java.util.TreeMap;
+import dev.stepline.schemas.JsonOut;
+
+/**
+ * Where a corrected timeline breaks the rules of cascade's simulator. Measurements are never bent to
+ * fit them, so the steps that do not are counted here.
+ */
+final class Objections {
+  /** The simulator's tolerance. */
+  private static final long SLACK_NS = 1;
+
+  private final Map<String, LongSummaryStatistics> stepsByReason = new TreeMap<>();
+
+  void check(String kind, StepTimeline step, @Nullable Long baselineNs) {
+    long number = step.getMark().getStep();
+    Long busyNs = StepFigures.ofWork(step, StepWork::getBusyNs);
+    note(!List.of("prefill", "decode").contains(kind), "it is neither prefill nor decode", number);
+    note(baselineNs == null, "it has no baseline", number);
+    note(busyNs == null, "its GPU work is not on record", number);
+    StepWork work = step.getWork();
+    if (busyNs != null && work != null) {
+      note(baselineNs != null && busyNs > baselineNs, "the GPU was busy for longer than its baseline wall", number);
+      note(work.getKernelNs() > busyNs + SLACK_NS, "its kernels overlap", number);
+      note(work.getUntimedKernels() > 0, "a kernel has no time", number);
+    }
+  }
+
+  void note(boolean broken, String reason, long step) {
+    if (broken) {
+      stepsByReason.computeIfAbsent(reason, unused -> new LongSummaryStatistics()).accept(step);
+    }
+  }
+
+  void write(JsonOut json) {
+    json.name("simulator_objections")
+        .objects(
+            stepsByReason.entrySet(),
+            each ->
+                json.field("reason", each.getKey())
+                    .field("steps", each.getValue().getCount())
+                    .field("first_step", each.getValue().getMin()));
+  }
+
+  /** A sentence for the user; none when all is well. */
+  Optional<String> notice() {
+    return stepsByReason.entrySet().stream()
+        .map(
+            each ->
+                "step "
+                    + each.getValue().getMin()
+                    + (each.getValue().getCount() > 1 ? " and " + Text.number(each.getValue().getCount() - 1) + " more" : "")
+                    + ", as "
+                    + each.getKey())
+        .reduce((a, b) -> a + "; " + b)
+        .map(all -> "cascade's simulator would refuse corrected_timeline.json at " + all + ".");
+  }
+}

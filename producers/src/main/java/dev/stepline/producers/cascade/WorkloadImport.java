@@ -1,0 +1,243 @@
+package dev.stepline.producers.cascade;
+import java.util.List;
+import java.util.Optional;
+import dev.stepline.schemas.Text;
+import dev.stepline.schemas.Counter;
+import dev.stepline.producers.events.RunEvents;
+import dev.stepline.schemas.avro.StreamKind;
+import dev.stepline.schemas.GpuOp;
+import dev.stepline.schemas.WorkColumnsCodec;
+import java.nio.file.Files;
+import java.util.HashMap;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.avro.InputSource;
+import java.util.Map;
+import dev.stepline.producers.spool.Spool;
+import dev.stepline.schemas.avro.KernelBatch;
+import dev.stepline.producers.spool.Sequence;
+import dev.stepline.schemas.avro.RunRecord;
+import org.jspecify.annotations.Nullable;
+import dev.stepline.schemas.avro.CorrectionMode;
+import dev.stepline.producers.files.FileImport;
+import java.nio.file.Path;
+import dev.stepline.schemas.Batches;
+import java.util.ArrayList;
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.stepline.schemas.avro.StepMark;
+import java.util.stream.Stream;
+import dev.stepline.schemas.Progress;
+import dev.stepline.producers.nsys.NsysApiTimes;
+import dev.stepline.schemas.avro.Device;
+import dev.stepline.producers.input.ImportOptions;
+import static java.util.Objects.requireNonNull;
+
+import com.fasterxml.jackson.databind.node.ObjectNode;
+
+/**
+ * Turns a {@link WorkloadFolder} into the events of one run, whose steps are the profiled stage's
+ * without the warm-up. Kernels come from the stage's capture, or else from the corrected timeline.
+ */
+public final class WorkloadImport {
+  private final ImportOptions options;
+  private final Spool spool;
+  private final Progress progress;
+  private final List<Path> captures = new ArrayList<>();
+  private final Description description;
+
+  /** The run's events, which still lack a baseline. */
+  public record Result(RunEvents events, WorkloadSteps steps) {}
+
+  private WorkloadImport(
+      Description description, ImportOptions options, Spool spool, Progress progress) {
+    this.description = description;
+    this.options = options;
+    this.spool = spool;
+    this.progress = progress;
+  }
+
+  /** Reads a folder, or a corrected timeline alone. */
+  public static Result read(Path path, ImportOptions options, Spool spool, Progress progress) {
+    if (!Files.isDirectory(path)) {
+      Description none =
+          new Description(JsonFile.MAPPER.createObjectNode(), JsonFile.MAPPER.createObjectNode());
+      return new WorkloadImport(none, options, spool, progress).readTimeline(path);
+    }
+    Description description =
+        new Description(
+            WorkloadFolder.manifest(path), JsonFile.object(path.resolve(WorkloadFolder.WORKLOAD)));
+    description.addDiagnostics(
+        JsonFile.object(path.resolve(WorkloadFolder.RECONCILE), "diagnostics").path("diagnostics"));
+    return new WorkloadImport(description, options, spool, progress).readFolder(path);
+  }
+
+  private Result readFolder(Path folder) {
+    // Instruction traces join the run here: add the folder TRACED to captures and to READ_STAGES.
+    Optional<Path> capture =
+        Stream.of(WorkloadFolder.EXPORT, WorkloadFolder.LINK).map(folder::resolve).filter(Files::exists).findFirst();
+    Path timeline = folder.resolve(WorkloadFolder.TIMELINE);
+    long stages =
+        Stream.of(WorkloadFolder.BASELINE, WorkloadFolder.PROFILED)
+            .filter(stage -> Files.exists(folder.resolve(stage).resolve(WorkloadFolder.STEPS)))
+            .count();
+    if (Files.exists(timeline) && (stages < 2 || capture.isEmpty())) {
+      return readTimeline(timeline);
+    } else if (stages == 0) {
+      throw new BadInputException(
+          folder + ": it has no corrected_timeline.json, and no steps.json in baseline or profiled");
+    }
+    capture.ifPresent(captures::add);
+    return readStages(folder, capture.orElse(null));
+  }
+
+  private Result readStages(Path folder, @Nullable Path capture) {
+    RunEvents events = FileImport.read(captures, options, spool, progress);
+    Stage baseline = readStage(folder, WorkloadFolder.BASELINE, events);
+    Stage profiled = readStage(folder, WorkloadFolder.PROFILED, events);
+    WorkloadSteps steps = new WorkloadSteps(baseline, profiled);
+    Map<NsysApiTimes.Key, Long> apiNs =
+        capture != null && capture.endsWith(WorkloadFolder.EXPORT) ? NsysApiTimes.read(capture, progress) : Map.of();
+    Map<Integer, Map<Long, Long>> apiNsByRank = new HashMap<>();
+    long missing = 0;
+    long found = 0;
+    for (int rank : steps.own().ranks()) {
+      CapturedSteps captured = new CapturedSteps(events.stepsOf(rank));
+      List<StepMark> marks = captured.marksOf(steps.own().measured(rank), profiled.size() > 0);
+      events.replaceSteps(rank, sequenceOf(marks));
+      apiNsByRank.put(rank, apiTimesOf(marks, apiNs));
+      found += captured.found();
+      missing += marks.size() - captured.found();
+    }
+    List<String> notices = events.details().getNotices();
+    if (capture == null) {
+      notices.add("The folder has no capture of kernels, so its steps have only walls.");
+    } else if (found == 0 && missing > 0) {
+      throw new BadInputException(capture + ": it has none of the steps in profiled/steps.json");
+    } else if (missing > 0) {
+      notices.add("The capture lacks " + Text.count(missing, "step") + " of the profiled stage.");
+    }
+    finish(folder, events, steps, (rank, step) -> apiNsByRank.getOrDefault(rank, Map.of()).get(step));
+    boolean numberedAlike =
+        Files.exists(folder.resolve(WorkloadFolder.PROFILE))
+            || !Files.exists(folder.resolve(WorkloadFolder.SIMULATION)) || (!steps.differInLength() && startInLaunchOrder(events));
+    events.details().getWorkload().setRenumbered(!numberedAlike);
+return new Result(events, steps);
+  }
+
+  /** cascade-profiler numbers a step's kernels by their start, and Stepline by their launch. */
+  private static boolean startInLaunchOrder(RunEvents events) {
+    long[] latestNs = {Long.MIN_VALUE};
+    boolean[] ordered = {true};
+    events
+        .batchesOf(stream -> stream.getKind() == StreamKind.KERNELS, KernelBatch.class)
+        .flatMap(batch -> WorkColumnsCodec.decode(batch.getWork()).stream())
+        .filter(op -> op.kind() == GpuOp.Kind.KERNEL)
+        .forEachOrdered(op -> {
+          ordered[0] &= op.launched() && op.startNs() >= latestNs[0];
+          latestNs[0] = op.startNs();
+        });
+    return ordered[0];
+  }
+
+  private static Map<Long, Long> apiTimesOf(List<StepMark> marks, Map<NsysApiTimes.Key, Long> apiNs) {
+    Map<Long, Long> byStep = new HashMap<>();
+    for (StepMark mark : marks) {
+      long lengthNs = requireNonNull(mark.getHostEndNs()) - requireNonNull(mark.getBeginNs());
+      Optional.ofNullable(apiNs.get(new NsysApiTimes.Key(mark.getStep(), lengthNs)))
+          .ifPresent(timeNs -> byStep.put(mark.getStep(), timeNs));
+    }
+    return byStep;
+  }
+
+  private Stage readStage(Path folder, String name, RunEvents events) {
+    Path metricsFile = folder.resolve(name).resolve(WorkloadFolder.METRICS);
+    JsonNode metrics = JsonFile.object(metricsFile, "clock", "requests", "gc", "model_config");
+    Stage stage = Stage.read(folder.resolve(name).resolve(WorkloadFolder.STEPS), metrics, progress);
+    if (stage.size() == 0) {
+      return stage;
+    }
+    ClockLog clocks = new ClockLog(folder.resolve(name).resolve(WorkloadFolder.CLOCKS), spool);
+    try {
+      description.addStage(name, stage, metrics, clocks);
+    } catch (BadInputException e) {
+      throw BadInputException.of(metricsFile, e);
+    }
+    boolean own =
+        name.equals(WorkloadFolder.PROFILED)
+            || !Files.exists(folder.resolve(WorkloadFolder.PROFILED).resolve(WorkloadFolder.STEPS));
+    if (own && clocks.samples().size() > 0) {
+      events.addSamples(Batches.MOST_RANKS, clocks.samples());
+      Counter.MALFORMED_SAMPLE_ROWS.add(events.details().getCounters(), clocks.cutRows());
+    }
+    addSource(events, name + "/" + WorkloadFolder.STEPS, "workload-steps", !own);
+    return stage;
+  }
+
+  private Result readTimeline(Path file) {
+    TimelineReader timeline = new TimelineReader(file, spool, progress);
+    RunEvents events = FileImport.read(captures, options, spool, progress);
+    WorkloadSteps steps = new WorkloadSteps(timeline.baseline(), timeline.profiled());
+    for (int rank : steps.own().ranks()) {
+      TimelineRank read = timeline.ranks().get(rank);
+      List<StepMark> marks =
+          read != null ? read.marks() : new CapturedSteps(List.of()).marksOf(steps.own().measured(rank), false);
+      events.addSteps(rank, sequenceOf(marks));
+      if (read != null && marks.stream().anyMatch(StepMark::getCaptured)) {
+        events.addWork(rank, read.work());
+      }
+    }
+    description.addTimeline(timeline.fields());
+    timeline.counters().forEach((name, count) -> events.details().getCounters().merge(name, count, Long::sum));
+    events.details().setSimulated(timeline.fields().path("meta").path("simulated").asBoolean());
+    addSource(events, Text.shorten(String.valueOf(file.getFileName()), 120), "corrected-timeline", false);
+    if (timeline.ranks().values().stream().anyMatch(rank -> rank.work().size() > 0)) {
+      events
+          .details()
+          .getNotices()
+          .add(
+              "A corrected timeline lists no launches, copies or memsets. Busy time beyond the kernels is"
+                  + " shown as a copy in each step's longest gap.");
+    }
+    finish(
+        file,
+        events,
+        steps,
+        (rank, step) -> timeline.ranks().containsKey(rank) ? timeline.ranks().get(rank).cudaApiNs(step) : null);
+    events.details().getWorkload().setRenumbered(!timeline.ranks().values().stream().allMatch(TimelineRank::isNumberedFromZero));
+return new Result(events, steps);
+  }
+
+  private void finish(Path path, RunEvents events, WorkloadSteps steps, WorkloadSteps.ApiTimes apiTimes) {
+    if (steps.own().ranks().stream().allMatch(rank -> steps.own().measured(rank).isEmpty())) {
+      throw new BadInputException(path + ": it has only warm-up steps; a profile needs two repeats");
+    }
+    RunRecord.Builder record = events.details();
+    if (path.resolve(WorkloadFolder.TIMELINE).toFile().isFile()) {
+      // Only there does cascade-profiler name the GPU and vLLM's version.
+      description.addTimeline(JsonFile.firstField(path.resolve(WorkloadFolder.TIMELINE), "meta"));
+    }
+    if (steps.differInLength()) {
+      record.getNotices().add("The baseline and the profiled stage took different numbers of steps; the numbers are the profiled stage's.");
+    }
+    try {
+      record.setWorkload(description.record(steps.layout(), steps.steps(apiTimes), record.getNotices()::add));
+    } catch (BadInputException e) {
+      throw BadInputException.of(path, e);
+    }
+    record.getSettings().setMode(CorrectionMode.NONE);
+    Optional.ofNullable(description.text("run_name")).ifPresent(record::setName);
+    String gpu = description.text("gpu_name");
+    if (gpu != null && record.getDevices().isEmpty()) {
+      record.setDevices(steps.own().ranks().stream().map(rank -> new Device(rank, 0, gpu, null, Map.of())).toList());
+    }
+  }
+
+  private static void addSource(RunEvents events, String name, String format, boolean baseline) {
+    events.details().getSources().add(new InputSource(name, format, baseline, null, List.of()));
+  }
+
+  private Sequence<StepMark> sequenceOf(List<StepMark> marks) {
+    Sequence<StepMark> sequence = spool.sequence(StepMark.class);
+    marks.forEach(sequence::add);
+    return sequence;
+  }
+}
