@@ -1,20 +1,22 @@
 package dev.stepline.cli;
-import org.jspecify.annotations.Nullable;
-import java.util.Map;
-import java.util.Locale;
-import dev.stepline.connectors.simulation.SimDurations;
-import dev.stepline.schemas.Text;
-import dev.stepline.connectors.result.StepsJson;
-import dev.stepline.schemas.avro.StepTimeline;
-import java.io.PrintStream;
-import dev.stepline.schemas.Shapes;
-import java.util.LinkedHashMap;
-import java.util.stream.Collectors;
-import dev.stepline.connectors.simulation.Simulation;
-import dev.stepline.schemas.JsonOut;
-import dev.stepline.connectors.result.RunResult;
+
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
+
+import dev.stepline.connectors.result.RunResult;
+import dev.stepline.connectors.result.StepsJson;
+import dev.stepline.connectors.simulation.SimDurations;
+import dev.stepline.connectors.simulation.Simulation;
+import dev.stepline.schemas.JsonOut;
+import dev.stepline.schemas.Shapes;
+import dev.stepline.schemas.Text;
+import dev.stepline.schemas.avro.StepTimeline;
+import java.io.PrintStream;
+import java.util.LinkedHashMap;
+import java.util.Locale;
+import java.util.Map;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** Shows another program's simulated kernel times beside the measured ones, as text and JSON. */
 final class SimulationPrinter {
@@ -22,7 +24,9 @@ final class SimulationPrinter {
 
   /** Such as {@code 170/178}. */
   static @Nullable String covered(Simulation.@Nullable Coverage coverage) {
-    return coverage == null ? null : Text.number(coverage.coveredKernels()) + "/" + Text.number(coverage.kernels());
+    return coverage == null
+        ? null
+        : Text.number(coverage.coveredKernels()) + "/" + Text.number(coverage.kernels());
   }
 
   static void summary(RunResult result, Simulation simulation, PrintStream out) {
@@ -34,12 +38,20 @@ final class SimulationPrinter {
             + (durations.gpuConfig() == null ? "" : ", for " + durations.gpuConfig())
             + ". They are not measurements.");
     if (simulation.kernelsByLabel().isEmpty()) {
-      out.println("It has " + Text.count(durations.records(), "record") + ", and none names a kernel of a step.");
+      out.println(
+          "It has "
+              + Text.count(durations.records(), "record")
+              + ", and none names a kernel of a step.");
       return;
     }
     TextTable table =
         new TextTable(
-            "Kind", ">Kernels covered", ">Of kernel time", ">Measured ms", ">Simulated ms", ">Simulated/measured");
+            "Kind",
+            ">Kernels covered",
+            ">Of kernel time",
+            ">Measured ms",
+            ">Simulated ms",
+            ">Simulated/measured");
     byKind(result, simulation)
         .forEach(
             (kind, sum) -> {
@@ -51,7 +63,10 @@ final class SimulationPrinter {
                   TextTable.ms(sum.coveredNs()),
                   TextTable.ms(sum.simulatedNs()),
                   coveredNs > 0
-                      ? String.format(Locale.ROOT, "%.2f", (double) requireNonNull(sum.simulatedNs()) / coveredNs)
+                      ? String.format(
+                          Locale.ROOT,
+                          "%.2f",
+                          (double) requireNonNull(sum.simulatedNs()) / coveredNs)
                       : null);
             });
     table.print(out);
@@ -68,14 +83,17 @@ final class SimulationPrinter {
     for (StepTimeline step : result.steps()) {
       Simulation.Coverage coverage = simulation.of(step);
       if (coverage != null) {
-        sums.computeIfAbsent(Shapes.kind(step.getMark().getShape()), kind -> new Simulation.Coverage()).add(coverage);
+        sums.computeIfAbsent(
+                Shapes.kind(step.getMark().getShape()), kind -> new Simulation.Coverage())
+            .add(coverage);
       }
     }
     return sums;
   }
 
   /** These additions, and {@code simulation} on the run and on each step if there is one. */
-  static StepsJson.Additions after(StepsJson.Additions others, RunResult result, @Nullable Simulation simulation) {
+  static StepsJson.Additions after(
+      StepsJson.Additions others, RunResult result, @Nullable Simulation simulation) {
     if (simulation == null) {
       return others;
     }

@@ -1,11 +1,10 @@
 package dev.stepline.cli;
-import dev.stepline.connectors.simulation.Simulation;
-import org.jspecify.annotations.Nullable;
 
 import dev.stepline.analysis.efficiency.Efficiency;
 import dev.stepline.analysis.efficiency.StepEfficiency;
 import dev.stepline.connectors.result.RunResult;
 import dev.stepline.connectors.result.StepFigures;
+import dev.stepline.connectors.simulation.Simulation;
 import dev.stepline.schemas.Shapes;
 import dev.stepline.schemas.Stages;
 import dev.stepline.schemas.Text;
@@ -19,6 +18,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Prints one row a step and rank. Of a long run it prints the profiled steps, or the first ones.
@@ -28,7 +28,12 @@ final class StepTablePrinter {
 
   private StepTablePrinter() {}
 
-  static void print(RunResult result, Efficiency efficiency, @Nullable Simulation simulation, boolean all, PrintStream out) {
+  static void print(
+      RunResult result,
+      Efficiency efficiency,
+      @Nullable Simulation simulation,
+      boolean all,
+      PrintStream out) {
     List<StepTimeline> steps = result.steps();
     if (steps.isEmpty()) {
       return;
@@ -44,12 +49,24 @@ final class StepTablePrinter {
             .toList();
     table(result, efficiency, simulation, listed).print(out);
     if (shortened) {
-      out.println("Listed " + Text.number(listed.size()) + (profiledOnly ? " profiled" : "") + " of " + Text.count(steps.size(), "row") + "; --all or --json lists every one.");
+      out.println(
+          "Listed "
+              + Text.number(listed.size())
+              + (profiledOnly ? " profiled" : "")
+              + " of "
+              + Text.count(steps.size(), "row")
+              + "; --all or --json lists every one.");
     }
   }
 
-  private static TextTable table(RunResult result, Efficiency efficiency, @Nullable Simulation simulation, List<Integer> listed) {
-    TextTable table = new TextTable("Stage",
+  private static TextTable table(
+      RunResult result,
+      Efficiency efficiency,
+      @Nullable Simulation simulation,
+      List<Integer> listed) {
+    TextTable table =
+        new TextTable(
+            "Stage",
             ">Rank",
             ">Step",
             "Shape",
@@ -57,7 +74,10 @@ final class StepTablePrinter {
             ">Busy ms",
             ">Measured ms",
             ">Corrected ms",
-            ">90% interval", ">Covered kernels", ">Covered ms", ">Simulated ms",
+            ">90% interval",
+            ">Covered kernels",
+            ">Covered ms",
+            ">Simulated ms",
             ">FLOP/byte",
             "Of roofline",
             ">J/token",
@@ -66,7 +86,7 @@ final class StepTablePrinter {
     Map<Integer, RankStage> places = Stages.byRank(result.run());
     for (int index : listed) {
       StepTimeline step = result.steps().get(index);
- Simulation.Coverage covered = simulation == null ? null : simulation.of(step);
+      Simulation.Coverage covered = simulation == null ? null : simulation.of(step);
       StepEfficiency figures = efficiency.at(index);
       Correction correction = step.getCorrection();
       boolean corrected = correction.getMode() != CorrectionMode.NONE;
@@ -87,7 +107,10 @@ final class StepTablePrinter {
           corrected
               ? TextTable.ms(correction.getLowNs()) + " to " + TextTable.ms(correction.getHighNs())
               : null,
-          SimulationPrinter.covered(covered), covered == null ? null : TextTable.ms(covered.coveredNs()), covered == null ? null : TextTable.ms(covered.simulatedNs()), EfficiencyPrinter.intensity(figures.roofline()),
+          SimulationPrinter.covered(covered),
+          covered == null ? null : TextTable.ms(covered.coveredNs()),
+          covered == null ? null : TextTable.ms(covered.simulatedNs()),
+          EfficiencyPrinter.intensity(figures.roofline()),
           EfficiencyPrinter.position(figures.roofline()),
           EfficiencyPrinter.figure(figures.joulesPerToken()),
           step.getMark().getProfiled() ? mode : "unprofiled",

@@ -1,5 +1,4 @@
 package dev.stepline.workflow;
-import dev.stepline.connectors.simulation.Simulation;
 
 import dev.stepline.analysis.efficiency.Efficiency;
 import dev.stepline.analysis.efficiency.Hardware;
@@ -8,6 +7,7 @@ import dev.stepline.analysis.efficiency.NotUnderstoodException;
 import dev.stepline.analysis.efficiency.Telemetry;
 import dev.stepline.connectors.result.Reading;
 import dev.stepline.connectors.result.RunResult;
+import dev.stepline.connectors.simulation.Simulation;
 import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.schemas.Progress;
 import dev.stepline.schemas.Stages;
@@ -32,7 +32,7 @@ public final class Efficiencies {
 
   public Efficiencies(S3Options s3, Progress progress) {
     loader = new InputLoader(s3, progress);
- simulations = new Simulations(s3, progress);
+    simulations = new Simulations(s3, progress);
   }
 
   /** The config is a model's {@code config.json} or its folder; with none there are only joules. */
@@ -48,14 +48,18 @@ public final class Efficiencies {
       notices.add("No roofline: " + config + ": " + e.getMessage() + ".");
     }
     Telemetry telemetry = new Telemetry();
-    Simulations.Result read = simulations.read(inputs, observer -> loader.load(inputs, Reading.observedBy(observer.andThen(telemetry))));
+    Simulations.Result read =
+        simulations.read(
+            inputs,
+            observer -> loader.load(inputs, Reading.observedBy(observer.andThen(telemetry))));
     RunResult run = read.run();
     if (Stages.areSeveral(run.run()) && (model != null || !run.gpus().isEmpty())) {
       telemetry.forgetSamples();
       return new Result(
           run.withNotice(
               "No roofline or joules: each stage runs its own model; choose one with --stage."),
-          new Efficiency(run.steps(), List.of(), telemetry, null, hardware), read.simulation());
+          new Efficiency(run.steps(), List.of(), telemetry, null, hardware),
+          read.simulation());
     }
     Efficiency efficiency =
         new Efficiency(run.steps(), run.run().getDevices(), telemetry, model, hardware);

@@ -1,11 +1,11 @@
 package dev.stepline.workflow;
-import dev.stepline.connectors.Cleanup;
 
 import dev.stepline.analysis.RunAnalysis;
 import dev.stepline.analysis.reconcile.BaselinePairing;
 import dev.stepline.analysis.rules.Findings;
 import dev.stepline.analysis.settings.RuleSettings;
 import dev.stepline.analysis.state.RunMemory;
+import dev.stepline.connectors.Cleanup;
 import dev.stepline.connectors.folder.StoredRuns;
 import dev.stepline.connectors.result.Reading;
 import dev.stepline.connectors.result.ResultCollector;
@@ -55,7 +55,9 @@ final class InputLoader {
   RunResult load(Inputs inputs, Reading reading) {
     String first = inputs.locations().get(0);
     String stage = inputs.options().stage();
-    if (inputs.locations().size() == 1 && !workloads.isUnanalysedAt(first) && (RecordedRuns.areAt(first, s3) || isRun(first))) {
+    if (inputs.locations().size() == 1
+        && !workloads.isUnanalysedAt(first)
+        && (RecordedRuns.areAt(first, s3) || isRun(first))) {
       // A timeline names its stages at its end.
       return loadStored(
           inputs,
@@ -119,9 +121,11 @@ final class InputLoader {
     Preloading.start();
     boolean paired = !inputs.baselines().isEmpty();
     ImportOptions options = paired ? inputs.options().withTablesProfiled() : inputs.options();
-    RunEvents events = profile != null ? workloads.read(profile, inputs, spool, toStore) :
-        FileImport.read(
-            inputs.locations().stream().map(Path::of).toList(), options, spool, progress);
+    RunEvents events =
+        profile != null
+            ? workloads.read(profile, inputs, spool, toStore)
+            : FileImport.read(
+                inputs.locations().stream().map(Path::of).toList(), options, spool, progress);
     events.details().setLayerKinds(layerKinds);
     if (inputs.name() != null) {
       events.details().setName(inputs.name());
@@ -160,7 +164,8 @@ final class InputLoader {
     for (String location : inputs.baselines()) {
       ImportOptions own =
           inputs.options().withRun(null).withStage(null).withHostDetail(HostDetail.NONE);
-      ImportOptions options = isRun(location) || workloads.isAt(location) ? own.withStepRange(null) : own;
+      ImportOptions options =
+          isRun(location) || workloads.isAt(location) ? own.withStepRange(null) : own;
       RunResult repeat =
           load(new Inputs(List.of(location), List.of(), options, null, Inputs.ALL_SEGMENTS));
       requireOneStage(repeat.run(), location);

@@ -1,20 +1,21 @@
 package dev.stepline.workflow;
+
+import dev.stepline.connectors.folder.RunFolder;
+import dev.stepline.connectors.result.Reading;
 import dev.stepline.connectors.result.RunResult;
-import org.jspecify.annotations.Nullable;
 import dev.stepline.connectors.simulation.SimDurations;
+import dev.stepline.connectors.simulation.Simulation;
+import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.connectors.storage.Storage;
+import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.Text;
+import dev.stepline.schemas.avro.TimelineRecord;
+import dev.stepline.schemas.avro.WorkloadRecord;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.function.Consumer;
 import java.util.function.Function;
-import dev.stepline.schemas.avro.TimelineRecord;
-import dev.stepline.schemas.Text;
-import dev.stepline.connectors.result.Reading;
-import dev.stepline.connectors.folder.RunFolder;
-import java.nio.file.Path;
-import dev.stepline.schemas.avro.WorkloadRecord;
-import dev.stepline.connectors.storage.S3Options;
-import dev.stepline.connectors.simulation.Simulation;
-import dev.stepline.schemas.Progress;
-import java.nio.file.Files;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Shows another program's simulated kernel durations beside a run's measured ones. Stepline itself
@@ -33,7 +34,9 @@ public final class Simulations {
   }
 
   public Result read(Inputs inputs) {
-    return read(inputs, observer -> new InputLoader(s3, progress).load(inputs, Reading.observedBy(observer)));
+    return read(
+        inputs,
+        observer -> new InputLoader(s3, progress).load(inputs, Reading.observedBy(observer)));
   }
 
   /** For a caller that reads the run itself, and gives each record of it to the observer. */
@@ -60,7 +63,12 @@ public final class Simulations {
     simulation.finish(run.run());
     String madeFor = durations.runName();
     if (madeFor != null && !madeFor.equals(run.run().getName())) {
-      run = run.withNotice(SimDurations.FILE + " was made for a run of another name: " + Text.shorten(madeFor, 200) + ".");
+      run =
+          run.withNotice(
+              SimDurations.FILE
+                  + " was made for a run of another name: "
+                  + Text.shorten(madeFor, 200)
+                  + ".");
     }
     return new Result(run, simulation);
   }

@@ -1,8 +1,8 @@
 package dev.stepline.workflow;
-import dev.stepline.connectors.folder.Attachments;
 
 import dev.stepline.analysis.settings.RuleSettings;
 import dev.stepline.connectors.Cleanup;
+import dev.stepline.connectors.folder.Attachments;
 import dev.stepline.connectors.folder.RunFolder;
 import dev.stepline.connectors.folder.SegmentWriter;
 import dev.stepline.connectors.recording.Label;
@@ -152,7 +152,7 @@ public final class Stepline {
       Cluster cluster = given != null ? given : Cluster.open(null, cleanup);
       new KafkaPass(cluster, progress).run(events, rules, writer, cleanup);
       writer.attach(attachments);
-RunResult result = writer.render(storage, progress);
+      RunResult result = writer.render(storage, progress);
       try {
         attachments.requireRoom(storage, output.force());
         writer.store(storage, progress);
@@ -160,7 +160,8 @@ RunResult result = writer.render(storage, progress);
         if (Cleanup.isExiting()) {
           throw e;
         } else if (!events.attachments().isEmpty()) {
-          throw new BadInputException(e.getMessage() + "; the same command stores what is still missing", e);
+          throw new BadInputException(
+              e.getMessage() + "; the same command stores what is still missing", e);
         }
         throw new BadInputException(e.getMessage() + "; the run is kept in " + writer.keep(), e);
       }

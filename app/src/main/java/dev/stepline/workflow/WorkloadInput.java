@@ -1,34 +1,35 @@
 package dev.stepline.workflow;
-import dev.stepline.schemas.avro.StepMark;
+
 import dev.stepline.analysis.reconcile.BaselinePairing;
-import java.util.ArrayList;
-import dev.stepline.producers.events.RunEvents;
-import dev.stepline.schemas.Text;
-import java.util.Set;
-import dev.stepline.producers.cascade.WorkloadFolder;
-import dev.stepline.schemas.Progress;
-import java.nio.file.Files;
-import dev.stepline.producers.spool.Spool;
-import dev.stepline.schemas.BadInputException;
-import java.util.stream.Stream;
-import java.io.OutputStream;
-import org.apache.commons.io.IOUtils;
-import dev.stepline.producers.cascade.WorkloadSteps;
-import java.io.IOException;
-import java.util.Collection;
-import dev.stepline.producers.input.ImportOptions;
-import dev.stepline.connectors.storage.Storage;
-import java.util.List;
-import dev.stepline.producers.cascade.WorkloadImport;
-import dev.stepline.schemas.Attachment;
 import dev.stepline.connectors.folder.RunFolder;
-import java.nio.file.Path;
-import dev.stepline.schemas.avro.StepTimeline;
-import java.io.InputStream;
-import org.apache.commons.io.FileUtils;
-import java.util.LinkedHashSet;
 import dev.stepline.connectors.storage.S3Options;
+import dev.stepline.connectors.storage.Storage;
+import dev.stepline.producers.cascade.WorkloadFolder;
+import dev.stepline.producers.cascade.WorkloadImport;
+import dev.stepline.producers.cascade.WorkloadSteps;
+import dev.stepline.producers.events.RunEvents;
+import dev.stepline.producers.input.ImportOptions;
+import dev.stepline.producers.spool.Spool;
 import dev.stepline.producers.spool.TemporarySpace;
+import dev.stepline.schemas.Attachment;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.Text;
+import dev.stepline.schemas.avro.StepMark;
+import dev.stepline.schemas.avro.StepTimeline;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.apache.commons.io.FileUtils;
+import org.apache.commons.io.IOUtils;
 
 /** Reads the folder of cascade-profiler or of {@code stepline profile}, local or on S3. */
 final class WorkloadInput {
@@ -50,7 +51,9 @@ final class WorkloadInput {
     this.progress = progress;
   }
 
-  /** Whether it is one to analyse. A run that Stepline stored is one only while it has its stages. */
+  /**
+   * Whether it is one to analyse. A run that Stepline stored is one only while it has its stages.
+   */
   boolean isAt(String location) {
     if (!Storage.isS3(location) && !Files.isDirectory(Path.of(location))) {
       return WorkloadFolder.isTimeline(Path.of(location));
@@ -68,7 +71,8 @@ final class WorkloadInput {
   boolean isUnanalysedAt(String location) {
     if (!isAt(location)) {
       return false;
-    } else if (isLoneOnS3(location) || !(Storage.isS3(location) || Files.isDirectory(Path.of(location)))) {
+    } else if (isLoneOnS3(location)
+        || !(Storage.isS3(location) || Files.isDirectory(Path.of(location)))) {
       return true;
     }
     try (Storage folder = Storage.at(location, s3)) {
@@ -82,14 +86,18 @@ final class WorkloadInput {
 
   /** To be stored, the events have the folder's stages attached. */
   RunEvents read(String location, Inputs inputs, Spool spool, boolean toStore) {
-    if (inputs.locations().size() > 1 || !inputs.baselines().isEmpty() || inputs.options().stepRange() != null) {
+    if (inputs.locations().size() > 1
+        || !inputs.baselines().isEmpty()
+        || inputs.options().stepRange() != null) {
       throw new BadInputException(
-          location + ": a profile has its own steps and baseline, so it is read alone, with no --baseline or --step-range");
+          location
+              + ": a profile has its own steps and baseline, so it is read alone, with no --baseline or --step-range");
     } else if (!Storage.isS3(location)) {
       return read(Path.of(location), inputs.options(), spool, toStore);
     }
     Path copy = spool.temporaryFolder();
-    String remote = isLoneOnS3(location) ? location.substring(0, location.lastIndexOf('/')) : location;
+    String remote =
+        isLoneOnS3(location) ? location.substring(0, location.lastIndexOf('/')) : location;
     try (Storage folder = Storage.at(remote, s3)) {
       if (isLoneOnS3(location)) {
         fetch(folder, List.of(WorkloadFolder.TIMELINE), copy);
@@ -98,7 +106,8 @@ final class WorkloadInput {
       }
       return read(copy, inputs.options(), spool, toStore);
     } catch (BadInputException e) {
-      throw new BadInputException(String.valueOf(e.getMessage()).replace(copy.toString(), remote), e);
+      throw new BadInputException(
+          String.valueOf(e.getMessage()).replace(copy.toString(), remote), e);
     }
   }
 
@@ -108,7 +117,8 @@ final class WorkloadInput {
     pair(path, read.steps(), events, spool);
     if (toStore && Files.isDirectory(path)) {
       for (Attachment file : WorkloadFolder.attachments(path)) {
-        if (file.key().equals(WorkloadFolder.SIMULATION) && events.details().getWorkload().getRenumbered()) {
+        if (file.key().equals(WorkloadFolder.SIMULATION)
+            && events.details().getWorkload().getRenumbered()) {
           events.details().getNotices().add(RENUMBERED);
         } else {
           events.attach(file);
@@ -121,20 +131,35 @@ final class WorkloadInput {
   private static void pair(Path path, WorkloadSteps steps, RunEvents events, Spool spool) {
     List<Integer> repeats = steps.baselineRepeats();
     if (repeats.isEmpty()) {
-      events.details().getNotices().add("The profile lacks its baseline or its profiled stage, so nothing is corrected.");
+      events
+          .details()
+          .getNotices()
+          .add("The profile lacks its baseline or its profiled stage, so nothing is corrected.");
       return;
     } else if (repeats.size() > MOST_BASELINE_REPEATS) {
-      events.details().getNotices().add("The baseline is the first " + MOST_BASELINE_REPEATS + " of " + Text.count(repeats.size(), "repeat") + ".");
+      events
+          .details()
+          .getNotices()
+          .add(
+              "The baseline is the first "
+                  + MOST_BASELINE_REPEATS
+                  + " of "
+                  + Text.count(repeats.size(), "repeat")
+                  + ".");
     }
     BaselinePairing pairing = new BaselinePairing(timelines(steps.profiledSteps(), true));
     pairing.addNumberedRepeats(
         path.toString(),
-        repeats.stream().limit(MOST_BASELINE_REPEATS).map(repeat -> timelines(steps.twinsIn(repeat), false))::iterator);
+        repeats.stream()
+                .limit(MOST_BASELINE_REPEATS)
+                .map(repeat -> timelines(steps.twinsIn(repeat), false))
+            ::iterator);
     InputLoader.addPairing(events, pairing, spool);
   }
 
   /** Pairing needs only shapes and walls. */
-  private static List<StepTimeline> timelines(List<WorkloadSteps.Timing> timings, boolean profiled) {
+  private static List<StepTimeline> timelines(
+      List<WorkloadSteps.Timing> timings, boolean profiled) {
     List<StepTimeline> steps = new ArrayList<>();
     for (WorkloadSteps.Timing timing : timings) {
       StepMark mark = new StepMark();
@@ -167,7 +192,8 @@ final class WorkloadInput {
 
   private static void list(Storage folder, String prefix, Set<String> keys, int depth) {
     if (depth > MOST_DEPTH) {
-      throw new BadInputException(folder.location() + ": its folders go over " + MOST_DEPTH + " deep, which is the limit");
+      throw new BadInputException(
+          folder.location() + ": its folders go over " + MOST_DEPTH + " deep, which is the limit");
     }
     folder.files().stream().filter(WorkloadFolder::isKept).forEach(name -> keys.add(prefix + name));
     folder.folders().stream()

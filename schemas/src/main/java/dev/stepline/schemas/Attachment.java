@@ -1,7 +1,8 @@
 package dev.stepline.schemas;
-import java.util.List;
-import java.util.Arrays;
+
 import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.List;
 
 /**
  * A local file that is stored with a run as it is.

@@ -1,6 +1,7 @@
 package dev.stepline.schemas;
-import com.fasterxml.jackson.core.exc.StreamConstraintsException;
+
 import com.fasterxml.jackson.core.JsonProcessingException;
+import com.fasterxml.jackson.core.exc.StreamConstraintsException;
 
 /** Says in one line what is wrong with a JSON file. */
 public final class JsonFaults {

@@ -1,22 +1,22 @@
 package dev.stepline.schemas;
-import dev.stepline.schemas.avro.WorkloadRepeat;
-import java.io.ByteArrayInputStream;
-import java.util.List;
-import dev.stepline.schemas.avro.WorkloadRecord;
-import dev.stepline.schemas.avro.RunRecord;
-import org.jspecify.annotations.Nullable;
-import java.nio.ByteBuffer;
-import dev.stepline.schemas.avro.WorkloadDetail;
-import java.io.ByteArrayOutputStream;
-import java.io.InputStream;
-import dev.stepline.schemas.avro.StageStep;
-import java.io.UncheckedIOException;
-import java.io.IOException;
-import java.io.OutputStream;
-import dev.stepline.schemas.avro.WorkloadStep;
 
+import dev.stepline.schemas.avro.RunRecord;
+import dev.stepline.schemas.avro.StageStep;
+import dev.stepline.schemas.avro.WorkloadDetail;
+import dev.stepline.schemas.avro.WorkloadRecord;
+import dev.stepline.schemas.avro.WorkloadRepeat;
+import dev.stepline.schemas.avro.WorkloadStep;
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
+import java.util.List;
 import java.util.zip.DeflaterOutputStream;
 import java.util.zip.InflaterInputStream;
+import org.jspecify.annotations.Nullable;
 
 /** Reads the workload in a run's record, and packs its detail so that the record stays small. */
 public final class Workloads {

@@ -1,17 +1,18 @@
 package dev.stepline.connectors.folder;
+
 import com.fasterxml.jackson.databind.ObjectMapper;
-import java.util.HashSet;
-import dev.stepline.schemas.BadInputException;
-import java.io.OutputStream;
 import dev.stepline.connectors.storage.Storage;
-import java.util.List;
-import java.io.InputStream;
-import java.nio.file.Path;
 import dev.stepline.schemas.Attachment;
-import java.util.Set;
-import java.io.IOException;
-import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.JsonOut;
+import dev.stepline.schemas.Progress;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.nio.file.Path;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
 
 /**
  * Stores the files that go with a run as they are, before the run's own. Their list goes first of
@@ -51,9 +52,14 @@ public final class Attachments {
     Set<String> present = new HashSet<>(storage.files());
     present.addAll(storage.folders());
     for (Attachment file : files) {
-      if (present.contains(file.key().split("/", 2)[0]) && storage.exists(file.key()) && !storage.holds(file)) {
+      if (present.contains(file.key().split("/", 2)[0])
+          && storage.exists(file.key())
+          && !storage.holds(file)) {
         throw new BadInputException(
-            storage.location() + ": another " + file.key() + " is already there; add --force to replace it");
+            storage.location()
+                + ": another "
+                + file.key()
+                + " is already there; add --force to replace it");
       }
     }
   }
@@ -75,7 +81,9 @@ public final class Attachments {
                   .name("files")
                   .objects(
                       files,
-                      file -> json.field("path", file.key()).field("size_bytes", file.file().toFile().length())));
+                      file ->
+                          json.field("path", file.key())
+                              .field("size_bytes", file.file().toFile().length())));
     }
   }
 
@@ -85,7 +93,9 @@ public final class Attachments {
     storage.put(List.of(list));
     long doneBytes = 0;
     try (Progress.Task task =
-        progress.start("Storing the stages", files.stream().mapToLong(file -> file.file().toFile().length()).sum())) {
+        progress.start(
+            "Storing the stages",
+            files.stream().mapToLong(file -> file.file().toFile().length()).sum())) {
       for (Attachment file : files) {
         storage.attach(file);
         doneBytes += file.file().toFile().length();

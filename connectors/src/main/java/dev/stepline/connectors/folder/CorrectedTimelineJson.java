@@ -1,8 +1,4 @@
 package dev.stepline.connectors.folder;
-import java.util.function.Predicate;
-import dev.stepline.schemas.avro.Shape;
-import java.util.Optional;
-import java.util.BitSet;
 
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
@@ -16,17 +12,20 @@ import dev.stepline.schemas.JsonOut;
 import dev.stepline.schemas.Progress;
 import dev.stepline.schemas.Shapes;
 import dev.stepline.schemas.avro.RunRecord;
+import dev.stepline.schemas.avro.Shape;
 import dev.stepline.schemas.avro.StepMark;
 import dev.stepline.schemas.avro.StepTimeline;
 import dev.stepline.schemas.avro.StepWork;
 import java.io.OutputStream;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.BitSet;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.TreeMap;
-import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -74,10 +73,16 @@ final class CorrectedTimelineJson {
   }
 
   /** Returns what would keep a simulator from reading a workload's. */
-  static Optional<String> write(RunResult result, @Nullable WorkloadFiles files, Path timeline, Progress.Task task, OutputStream out) {
+  static Optional<String> write(
+      RunResult result,
+      @Nullable WorkloadFiles files,
+      Path timeline,
+      Progress.Task task,
+      OutputStream out) {
     try (JsonOut json = JsonOut.compact(out)) {
       WorkloadTimeline workload = files == null ? null : new WorkloadTimeline(json, result, files);
-      json.object(() -> new CorrectedTimelineJson(json, workload).writeFields(result, timeline, task));
+      json.object(
+          () -> new CorrectedTimelineJson(json, workload).writeFields(result, timeline, task));
       return workload == null ? Optional.empty() : workload.objections().notice();
     }
   }
@@ -128,7 +133,8 @@ final class CorrectedTimelineJson {
     json.name("gc_summary").object(() -> PHASES.forEach(phase -> json.field(phase, List.of())));
   }
 
-  private void writeSteps(String field, Path timeline, Predicate<StepTimeline> wanted, Progress.Task task) {
+  private void writeSteps(
+      String field, Path timeline, Predicate<StepTimeline> wanted, Progress.Task task) {
     json.name(field)
         .array(
             () ->
@@ -147,10 +153,12 @@ final class CorrectedTimelineJson {
     if (workload != null && workload.isOfFirstRank(step)) {
       workload.writeWarmUpBefore(step.getMark().getStep());
     }
-    json.object(() -> {
-      Long originNs = workload == null ? writeFigures(step) : Long.valueOf(workload.writeStep(step, ops));
-      json.name("kernels").array(() -> writeKernels(ops, originNs));
-    });
+    json.object(
+        () -> {
+          Long originNs =
+              workload == null ? writeFigures(step) : Long.valueOf(workload.writeStep(step, ops));
+          json.name("kernels").array(() -> writeKernels(ops, originNs));
+        });
   }
 
   static @Nullable Long tokensOf(Shape shape) {

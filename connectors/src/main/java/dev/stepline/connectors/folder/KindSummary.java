@@ -25,7 +25,11 @@ final class KindSummary {
 
   /** The field {@code summary}. */
   static void writeAll(JsonOut json, Map<String, KindSummary> byKind) {
-    json.name("summary").object(() -> byKind.forEach((kind, summary) -> json.name(kind).object(() -> summary.write(json))));
+    json.name("summary")
+        .object(
+            () ->
+                byKind.forEach(
+                    (kind, summary) -> json.name(kind).object(() -> summary.write(json))));
   }
 
   /** Baseline wall less GPU busy time. It mixes two measurements, and so can be negative. */
@@ -35,10 +39,20 @@ final class KindSummary {
 
   void add(StepTimeline step, @Nullable Long gapBeforeNs) {
     boolean profiled = step.getMark().getProfiled();
-    add(step, StepFigures.baselineWallNs(step), StepFigures.profiledWallNs(step), profiled ? null : gapBeforeNs, profiled ? gapBeforeNs : null);
+    add(
+        step,
+        StepFigures.baselineWallNs(step),
+        StepFigures.profiledWallNs(step),
+        profiled ? null : gapBeforeNs,
+        profiled ? gapBeforeNs : null);
   }
 
-  void add(StepTimeline step, @Nullable Long baselineNs, @Nullable Long profiledNs, @Nullable Long baselineGapNs, @Nullable Long profiledGapNs) {
+  void add(
+      StepTimeline step,
+      @Nullable Long baselineNs,
+      @Nullable Long profiledNs,
+      @Nullable Long baselineGapNs,
+      @Nullable Long profiledGapNs) {
     steps++;
     Long busyNs = StepFigures.ofWork(step, StepWork::getBusyNs);
     add("baseline_wall_ns", baselineNs);

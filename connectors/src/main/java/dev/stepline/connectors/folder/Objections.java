@@ -1,19 +1,20 @@
 package dev.stepline.connectors.folder;
-import org.jspecify.annotations.Nullable;
-import dev.stepline.schemas.avro.StepWork;
-import java.util.Map;
-import java.util.List;
+
+import dev.stepline.connectors.result.StepFigures;
+import dev.stepline.schemas.JsonOut;
 import dev.stepline.schemas.Text;
 import dev.stepline.schemas.avro.StepTimeline;
-import dev.stepline.connectors.result.StepFigures;
+import dev.stepline.schemas.avro.StepWork;
+import java.util.List;
 import java.util.LongSummaryStatistics;
+import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
-import dev.stepline.schemas.JsonOut;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Where a corrected timeline breaks the rules of cascade's simulator. Measurements are never bent to
- * fit them, so the steps that do not are counted here.
+ * Where a corrected timeline breaks the rules of cascade's simulator. Measurements are never bent
+ * to fit them, so the steps that do not are counted here.
  */
 final class Objections {
   /** The simulator's tolerance. */
@@ -29,7 +30,10 @@ final class Objections {
     note(busyNs == null, "its GPU work is not on record", number);
     StepWork work = step.getWork();
     if (busyNs != null && work != null) {
-      note(baselineNs != null && busyNs > baselineNs, "the GPU was busy for longer than its baseline wall", number);
+      note(
+          baselineNs != null && busyNs > baselineNs,
+          "the GPU was busy for longer than its baseline wall",
+          number);
       note(work.getKernelNs() > busyNs + SLACK_NS, "its kernels overlap", number);
       note(work.getUntimedKernels() > 0, "a kernel has no time", number);
     }
@@ -58,7 +62,9 @@ final class Objections {
             each ->
                 "step "
                     + each.getValue().getMin()
-                    + (each.getValue().getCount() > 1 ? " and " + Text.number(each.getValue().getCount() - 1) + " more" : "")
+                    + (each.getValue().getCount() > 1
+                        ? " and " + Text.number(each.getValue().getCount() - 1) + " more"
+                        : "")
                     + ", as "
                     + each.getKey())
         .reduce((a, b) -> a + "; " + b)

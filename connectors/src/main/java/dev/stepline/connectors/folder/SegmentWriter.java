@@ -1,5 +1,4 @@
 package dev.stepline.connectors.folder;
-import java.util.ArrayList;
 
 import dev.stepline.connectors.report.Report;
 import dev.stepline.connectors.result.ResultCollector;
@@ -17,6 +16,7 @@ import java.io.OutputStream;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import org.apache.avro.file.DataFileWriter;
 import org.apache.commons.io.FileUtils;
@@ -100,11 +100,14 @@ public final class SegmentWriter implements AutoCloseable {
       write(RunFolder.FINDINGS, out -> FindingJson.writeList(result.findings(), out));
       WorkloadFiles workload = WorkloadFiles.of(result.run());
       extras.clear();
-      RunResult noted = fileSet == FileSet.ALL ? writeViews(result, workload, source, progress) : result;
+      RunResult noted =
+          fileSet == FileSet.ALL ? writeViews(result, workload, source, progress) : result;
       if (!attachments.isEmpty()) {
         write(Attachments.LIST, attachments::writeList);
       }
-      write(RunFolder.MANIFEST, out -> RunFolder.writeManifest(noted, workload, storage.uri(), names(), out));
+      write(
+          RunFolder.MANIFEST,
+          out -> RunFolder.writeManifest(noted, workload, storage.uri(), names(), out));
       return noted;
     } catch (IOException | UncheckedIOException e) {
       throw BadInputException.of(staging, e);
@@ -112,12 +115,16 @@ public final class SegmentWriter implements AutoCloseable {
   }
 
   /** Returns the result with any notice of what was written. */
-  private RunResult writeViews(RunResult result, @Nullable WorkloadFiles workload, Path source, Progress progress) throws IOException {
+  private RunResult writeViews(
+      RunResult result, @Nullable WorkloadFiles workload, Path source, Progress progress)
+      throws IOException {
     List<String> notices = new ArrayList<>();
     try (Progress.Task task = progress.start("Writing the timeline", result.steps().size())) {
       write(
           RunFolder.CORRECTED_TIMELINE,
-          out -> CorrectedTimelineJson.write(result, workload, source, task, out).ifPresent(notices::add));
+          out ->
+              CorrectedTimelineJson.write(result, workload, source, task, out)
+                  .ifPresent(notices::add));
     }
     try (Progress.Task task = progress.start("Writing for Perfetto", result.steps().size())) {
       write(RunFolder.PERFETTO, out -> PerfettoTrace.write(result, source, task, out));
@@ -151,10 +158,10 @@ public final class SegmentWriter implements AutoCloseable {
 
   /** Stores what {@link #render} made. It can be tried again after a failure. */
   public void store(Storage storage) {
- store(storage, Progress.NONE);
-}
+    store(storage, Progress.NONE);
+  }
 
- public void store(Storage storage, Progress progress) {
+  public void store(Storage storage, Progress progress) {
     if (!attachments.isEmpty()) {
       attachments.store(storage, staging.resolve(Attachments.LIST), progress);
     }

@@ -1,23 +1,23 @@
 package dev.stepline.connectors.folder;
-import com.fasterxml.jackson.databind.JsonNode;
-import dev.stepline.schemas.avro.WorkloadDetail;
-import dev.stepline.schemas.JsonOut;
-import dev.stepline.schemas.BadInputException;
-import dev.stepline.schemas.avro.RunRecord;
-import java.io.OutputStream;
-import dev.stepline.schemas.avro.WorkloadStep;
-import java.util.Collection;
-import java.util.List;
-import com.fasterxml.jackson.core.JsonProcessingException;
-import org.jspecify.annotations.Nullable;
-import com.fasterxml.jackson.core.json.JsonReadFeature;
-import dev.stepline.schemas.Workloads;
-import java.util.LinkedHashSet;
-import java.util.Set;
 
+import com.fasterxml.jackson.core.JsonProcessingException;
+import com.fasterxml.jackson.core.json.JsonReadFeature;
 import com.fasterxml.jackson.databind.DeserializationFeature;
-import com.fasterxml.jackson.databind.json.JsonMapper;
+import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.cfg.JsonNodeFeature;
+import com.fasterxml.jackson.databind.json.JsonMapper;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.JsonOut;
+import dev.stepline.schemas.Workloads;
+import dev.stepline.schemas.avro.RunRecord;
+import dev.stepline.schemas.avro.WorkloadDetail;
+import dev.stepline.schemas.avro.WorkloadStep;
+import java.io.OutputStream;
+import java.util.Collection;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /** What a run's record says of its workload, for the files of cascade-profiler's contract. */
 final class WorkloadFiles {
@@ -59,7 +59,9 @@ final class WorkloadFiles {
 
   /** Null for a run that is of no workload. */
   static @Nullable WorkloadFiles of(RunRecord run) {
-    return run.getWorkload() == null ? null : new WorkloadFiles(Workloads.unpack(run.getWorkload()));
+    return run.getWorkload() == null
+        ? null
+        : new WorkloadFiles(Workloads.unpack(run.getWorkload()));
   }
 
   /** In (step, rank) order, the warm-up among them. Empty when the record had no room. */
@@ -90,9 +92,15 @@ final class WorkloadFiles {
       }
       json.object(
           () -> {
-            copy(json, part("meta"), List.of("model", "max_tokens", "repeats", "exec_mode", "max_model_len"));
-            write(json.name("prompts"), prompt.isTextual() ? MAPPER.createArrayNode().add(prompt) : prompt);
-            List.of("llm_kwargs", "sampling_kwargs", "driver").forEach(name -> json.field(name, null));
+            copy(
+                json,
+                part("meta"),
+                List.of("model", "max_tokens", "repeats", "exec_mode", "max_model_len"));
+            write(
+                json.name("prompts"),
+                prompt.isTextual() ? MAPPER.createArrayNode().add(prompt) : prompt);
+            List.of("llm_kwargs", "sampling_kwargs", "driver")
+                .forEach(name -> json.field(name, null));
           });
     }
   }

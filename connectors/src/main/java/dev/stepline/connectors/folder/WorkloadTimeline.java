@@ -1,32 +1,34 @@
 package dev.stepline.connectors.folder;
-import dev.stepline.schemas.avro.StepMark;
-import com.fasterxml.jackson.databind.JsonNode;
-import java.util.function.Function;
-import dev.stepline.schemas.avro.Correction;
-import java.util.ArrayDeque;
-import dev.stepline.schemas.Shapes;
-import dev.stepline.schemas.avro.GcSnapshot;
-import dev.stepline.schemas.JsonOut;
-import dev.stepline.schemas.avro.RunRecord;
-import dev.stepline.schemas.StepFlag;
-import dev.stepline.schemas.avro.StageStep;
-import java.util.HashMap;
-import dev.stepline.schemas.avro.WorkloadStep;
-import java.util.List;
-import java.util.Deque;
-import dev.stepline.connectors.result.StepFigures;
-import dev.stepline.schemas.avro.Shape;
-import dev.stepline.connectors.result.RunResult;
-import org.jspecify.annotations.Nullable;
-import dev.stepline.schemas.avro.StepWork;
-import java.util.Map;
-import dev.stepline.schemas.avro.StepTimeline;
-import java.util.LinkedHashSet;
-import dev.stepline.schemas.Workloads;
-import java.util.Set;
-import java.util.TreeMap;
+
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElseGet;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.stepline.connectors.result.RunResult;
+import dev.stepline.connectors.result.StepFigures;
+import dev.stepline.schemas.JsonOut;
+import dev.stepline.schemas.Shapes;
+import dev.stepline.schemas.StepFlag;
+import dev.stepline.schemas.Workloads;
+import dev.stepline.schemas.avro.Correction;
+import dev.stepline.schemas.avro.GcSnapshot;
+import dev.stepline.schemas.avro.RunRecord;
+import dev.stepline.schemas.avro.Shape;
+import dev.stepline.schemas.avro.StageStep;
+import dev.stepline.schemas.avro.StepMark;
+import dev.stepline.schemas.avro.StepTimeline;
+import dev.stepline.schemas.avro.StepWork;
+import dev.stepline.schemas.avro.WorkloadStep;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The parts of {@code corrected_timeline.json} that differ for a workload. There a step's baseline
@@ -34,10 +36,20 @@ import static java.util.Objects.requireNonNullElseGet;
  */
 final class WorkloadTimeline {
   private static final List<String> OWN_META =
-      List.of("run_name", "run_id", "simulated", "mode", "from_workload", "gpu_name", "repeats", "model_config", "clock");
+      List.of(
+          "run_name",
+          "run_id",
+          "simulated",
+          "mode",
+          "from_workload",
+          "gpu_name",
+          "repeats",
+          "model_config",
+          "clock");
 
   /** The simulator takes these as absent, and not as null. */
-  private static final List<String> NEVER_NULL = List.of("arrival_ns", "pre_first_step_ns", "post_last_step_ns");
+  private static final List<String> NEVER_NULL =
+      List.of("arrival_ns", "pre_first_step_ns", "post_last_step_ns");
 
   private final JsonOut json;
   private final RunRecord run;
@@ -52,7 +64,8 @@ final class WorkloadTimeline {
   private record Key(int rank, long step) {}
 
   /** A stage. It has gaps when its recorder gave endpoints. */
-  private record Side(String name, Function<WorkloadStep, @Nullable StageStep> of, boolean hasGaps) {}
+  private record Side(
+      String name, Function<WorkloadStep, @Nullable StageStep> of, boolean hasGaps) {}
 
   WorkloadTimeline(JsonOut json, RunResult result, WorkloadFiles files) {
     this.json = json;
@@ -65,14 +78,19 @@ final class WorkloadTimeline {
         warmUp.add(step);
       }
     }
-    sides = List.of(side("baseline", WorkloadStep::getBaseline), side("profiled", WorkloadStep::getProfiled));
+    sides =
+        List.of(
+            side("baseline", WorkloadStep::getBaseline),
+            side("profiled", WorkloadStep::getProfiled));
   }
 
   private Side side(String name, Function<WorkloadStep, @Nullable StageStep> of) {
     return new Side(
         name,
         of,
-        files.steps().stream().map(of).anyMatch(stage -> stage != null && stage.getStartNs() != null));
+        files.steps().stream()
+            .map(of)
+            .anyMatch(stage -> stage != null && stage.getStartNs() != null));
   }
 
   /** The contract has one engine with one GPU, so {@code steps} holds this rank alone. */
@@ -88,16 +106,19 @@ final class WorkloadTimeline {
     JsonNode meta = files.part("meta");
     json.field("from_workload", true)
         .field("gpu_name", gpuName != null ? gpuName : meta.path("gpu_name").textValue())
-        .field("repeats", meta.path("repeats").asInt(requireNonNull(run.getWorkload()).getRepeats()));
+        .field(
+            "repeats", meta.path("repeats").asInt(requireNonNull(run.getWorkload()).getRepeats()));
     Set<String> names = new LinkedHashSet<>(CorrectedTimelineJson.WORKLOAD_META);
     meta.fieldNames().forEachRemaining(names::add);
     OWN_META.forEach(names::remove);
     WorkloadFiles.copy(json, meta, names);
-    WorkloadFiles.writeWith(json.name("model_config"), meta.path("model_config"), CorrectedTimelineJson.MODEL_CONFIG);
+    WorkloadFiles.writeWith(
+        json.name("model_config"), meta.path("model_config"), CorrectedTimelineJson.MODEL_CONFIG);
     json.name("clock")
         .object(
             () -> {
-              json.field("step_clock", "monotonic").field("how", meta.path("clock").path("how").asText("not recorded"));
+              json.field("step_clock", "monotonic")
+                  .field("how", meta.path("clock").path("how").asText("not recorded"));
               WorkloadFiles.copy(json, meta.path("clock"), CorrectedTimelineJson.CLOCK_OFFSETS);
             });
   }
@@ -110,8 +131,11 @@ final class WorkloadTimeline {
           () -> {
             writePlace(fact);
             json.field("profiled", false)
-                .field("baseline_wall_ns", fact.getBaseline() == null ? null : fact.getBaseline().getWallNs());
-            List.of("profiled_wall_ns", "gpu_busy_ns", "cuda_api_ns", "host_ns").forEach(name -> json.field(name, null));
+                .field(
+                    "baseline_wall_ns",
+                    fact.getBaseline() == null ? null : fact.getBaseline().getWallNs());
+            List.of("profiled_wall_ns", "gpu_busy_ns", "cuda_api_ns", "host_ns")
+                .forEach(name -> json.field(name, null));
             sides.forEach(side -> writeSide(side, fact));
             json.field("kernels", List.of());
           });
@@ -200,7 +224,11 @@ final class WorkloadTimeline {
                     .field("low_ns", correction.getLowNs())
                     .field("high_ns", correction.getHighNs())
                     .field("limited_by_gpu_work", correction.getLimitedByGpuWork())
-                    .field("reason", step.getMark().getProfiled() ? correction.getReason() : "it was not profiled"))
+                    .field(
+                        "reason",
+                        step.getMark().getProfiled()
+                            ? correction.getReason()
+                            : "it was not profiled"))
         .field("incomplete", StepFlag.isIncomplete(step))
         .field("flags", step.getFlags());
   }
@@ -208,7 +236,8 @@ final class WorkloadTimeline {
   private void writeSide(Side side, WorkloadStep fact) {
     StageStep stage = requireNonNullElseGet(side.of().apply(fact), StageStep::new);
     String prefix = side.name() + "_";
-    json.field(prefix + "wall_start_ns", stage.getStartNs()).field(prefix + "wall_end_ns", stage.getEndNs());
+    json.field(prefix + "wall_start_ns", stage.getStartNs())
+        .field(prefix + "wall_end_ns", stage.getEndNs());
     if (side.hasGaps()) {
       json.field(prefix + "gap_before_ns", gapNs(side, fact));
     }
@@ -222,15 +251,20 @@ final class WorkloadTimeline {
     if (gc == null) {
       json.field(name, null);
     } else {
-      json.name(name).object(() -> json.field("count", gc.getCount()).field("collections", gc.getCollections()));
+      json.name(name)
+          .object(
+              () -> json.field("count", gc.getCount()).field("collections", gc.getCollections()));
     }
   }
 
   private @Nullable Long gapNs(Side side, WorkloadStep fact) {
     WorkloadStep before = facts.get(new Key(fact.getRank(), fact.getStep() - 1));
-    StageStep earlier = before == null || before.getRepeat() != fact.getRepeat() ? null : side.of().apply(before);
+    StageStep earlier =
+        before == null || before.getRepeat() != fact.getRepeat() ? null : side.of().apply(before);
     StageStep own = side.of().apply(fact);
-    return earlier == null || own == null ? null : KindSummary.less(own.getStartNs(), earlier.getEndNs());
+    return earlier == null || own == null
+        ? null
+        : KindSummary.less(own.getStartNs(), earlier.getEndNs());
   }
 
   /** What follows the steps. */
@@ -240,8 +274,11 @@ final class WorkloadTimeline {
             files.part("requests"),
             request ->
                 request.properties().stream()
-                    .filter(field -> !(field.getValue().isNull() && NEVER_NULL.contains(field.getKey())))
-                    .forEach(field -> WorkloadFiles.write(json.name(field.getKey()), field.getValue())));
+                    .filter(
+                        field ->
+                            !(field.getValue().isNull() && NEVER_NULL.contains(field.getKey())))
+                    .forEach(
+                        field -> WorkloadFiles.write(json.name(field.getKey()), field.getValue())));
     KindSummary.writeAll(json, summaries);
     json.name("gc_summary")
         .object(
@@ -249,7 +286,9 @@ final class WorkloadTimeline {
                 sides.forEach(
                     side ->
                         json.name(side.name())
-                            .array(files.part("gc_summary").path(side.name()), row -> WorkloadFiles.write(json, row))));
+                            .array(
+                                files.part("gc_summary").path(side.name()),
+                                row -> WorkloadFiles.write(json, row))));
     objections.write(json);
   }
 }

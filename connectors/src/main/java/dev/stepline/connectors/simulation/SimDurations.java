@@ -1,26 +1,26 @@
 package dev.stepline.connectors.simulation;
-import com.fasterxml.jackson.core.JsonToken;
-import com.fasterxml.jackson.databind.JsonNode;
-import dev.stepline.schemas.Text;
-import dev.stepline.schemas.JsonFaults;
-import com.fasterxml.jackson.databind.ObjectMapper;
-import dev.stepline.schemas.BadInputException;
-import java.util.HashMap;
-import java.io.IOException;
-import dev.stepline.connectors.storage.Storage;
-import java.util.List;
+
+import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonProcessingException;
-import org.jspecify.annotations.Nullable;
-import java.util.Map;
-import com.fasterxml.jackson.core.json.JsonReadFeature;
-import java.io.InputStream;
+import com.fasterxml.jackson.core.JsonToken;
 import com.fasterxml.jackson.core.StreamReadConstraints;
+import com.fasterxml.jackson.core.json.JsonReadFeature;
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.stepline.connectors.storage.Storage;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.JsonFaults;
+import dev.stepline.schemas.Text;
+import java.io.IOException;
+import java.io.InputStream;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
-import com.fasterxml.jackson.core.JsonFactory;
-
-import com.fasterxml.jackson.databind.node.ObjectNode;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A run folder's {@code sim_durations.json}, which a simulator writes. A record is keyed by repeat,
@@ -33,14 +33,25 @@ public final class SimDurations {
   private static final int MOST_LABEL_CHARS = 80;
   private static final double MOST_DURATION_NS = 1e15;
   private static final List<String> FIELDS =
-      List.of("repeat", "step", "seq", "tracer_uid", "sim_cycles", "clock_mhz", "duration_ns", "sim", "source", "name");
+      List.of(
+          "repeat",
+          "step",
+          "seq",
+          "tracer_uid",
+          "sim_cycles",
+          "clock_mhz",
+          "duration_ns",
+          "sim",
+          "source",
+          "name");
   private static final List<String> PROVENANCE = List.of("run_name", "gpu_config");
 
   private static final ObjectMapper MAPPER =
       new ObjectMapper(
           JsonFactory.builder()
               .enable(JsonReadFeature.ALLOW_NON_NUMERIC_NUMBERS)
-              .streamReadConstraints(StreamReadConstraints.builder().maxStringLength(MOST_TEXT_CHARS).build())
+              .streamReadConstraints(
+                  StreamReadConstraints.builder().maxStringLength(MOST_TEXT_CHARS).build())
               .build());
 
   /** One step's records, by seq. */
@@ -129,7 +140,8 @@ public final class SimDurations {
       }
     }
     if (!listed) {
-      throw new BadInputException("it must be a list of records, or an object with that list as kernels");
+      throw new BadInputException(
+          "it must be a list of records, or an object with that list as kernels");
     }
   }
 
@@ -149,7 +161,8 @@ public final class SimDurations {
   private void readRecords(JsonParser json) throws IOException {
     while (json.nextToken() != JsonToken.END_ARRAY) {
       if (++records > MOST_RECORDS) {
-        throw new BadInputException("it has over " + Text.number(MOST_RECORDS) + " records, which is the limit");
+        throw new BadInputException(
+            "it has over " + Text.number(MOST_RECORDS) + " records, which is the limit");
       }
       try {
         if (json.currentToken() != JsonToken.START_OBJECT) {
@@ -175,12 +188,21 @@ public final class SimDurations {
     String name = fields.path("name").textValue();
     SimulatedKernel kernel =
         new SimulatedKernel(
-            durationNs(fields), label(fields, "sim"), label(fields, "source"), name == null ? null : shared(name));
+            durationNs(fields),
+            label(fields, "sim"),
+            label(fields, "source"),
+            name == null ? null : shared(name));
     if (repeat != null && step != null && seq != null) {
       Step own = steps.computeIfAbsent(step, unused -> new Step(repeat, new HashMap<>()));
       if (own.repeat() != repeat) {
-        throw new BadInputException("step " + step + " is in repeats " + own.repeat() + " and " + repeat
-            + "; steps are numbered through all repeats");
+        throw new BadInputException(
+            "step "
+                + step
+                + " is in repeats "
+                + own.repeat()
+                + " and "
+                + repeat
+                + "; steps are numbered through all repeats");
       }
       put(own.kernels(), seq, kernel, "repeat " + repeat + ", step " + step + ", seq ");
     } else if (seq != null) {
@@ -191,7 +213,8 @@ public final class SimDurations {
     }
   }
 
-  private static void put(Map<Long, SimulatedKernel> into, long key, SimulatedKernel kernel, String what) {
+  private static void put(
+      Map<Long, SimulatedKernel> into, long key, SimulatedKernel kernel, String what) {
     if (into.put(key, kernel) != null) {
       throw new BadInputException("it is a duplicate of " + what + key);
     }
@@ -205,7 +228,9 @@ public final class SimDurations {
       throw new BadInputException("clock_mhz must be above 0");
     }
     double durationNs =
-        inCycles ? number(fields, "sim_cycles") / number(fields, "clock_mhz") * 1000 : number(fields, "duration_ns");
+        inCycles
+            ? number(fields, "sim_cycles") / number(fields, "clock_mhz") * 1000
+            : number(fields, "duration_ns");
     if (durationNs > MOST_DURATION_NS) {
       throw new BadInputException("its kernel would last over a million seconds");
     }

@@ -1,4 +1,5 @@
 package dev.stepline.connectors.simulation;
+
 import org.jspecify.annotations.Nullable;
 
 /**

@@ -1,21 +1,22 @@
 package dev.stepline.connectors.simulation;
-import dev.stepline.schemas.GpuOp;
-import java.util.Collections;
-import dev.stepline.schemas.avro.TimelineRecord;
-import dev.stepline.schemas.Text;
-import dev.stepline.schemas.avro.TimelinePart;
-import dev.stepline.schemas.WorkRows;
-import org.jspecify.annotations.Nullable;
+
 import dev.stepline.schemas.BadInputException;
-import dev.stepline.schemas.avro.RunRecord;
-import java.util.Map;
-import java.util.function.Consumer;
-import dev.stepline.schemas.avro.TimelineEntry;
-import dev.stepline.schemas.avro.WorkChunk;
-import dev.stepline.schemas.avro.StepTimeline;
+import dev.stepline.schemas.GpuOp;
+import dev.stepline.schemas.Text;
+import dev.stepline.schemas.WorkRows;
 import dev.stepline.schemas.Workloads;
+import dev.stepline.schemas.avro.RunRecord;
+import dev.stepline.schemas.avro.StepTimeline;
+import dev.stepline.schemas.avro.TimelineEntry;
+import dev.stepline.schemas.avro.TimelinePart;
+import dev.stepline.schemas.avro.TimelineRecord;
+import dev.stepline.schemas.avro.WorkChunk;
+import java.util.Collections;
 import java.util.HashMap;
+import java.util.Map;
 import java.util.TreeMap;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A simulator's durations beside a run's measured ones. It is given the run's timeline, and then
@@ -30,7 +31,9 @@ public final class Simulation implements Consumer<TimelineRecord> {
   private int rank = -1;
   private @Nullable String otherKernel;
 
-  /** Of one step or of many. Simulated time is comparable with the covered kernels' measured time. */
+  /**
+   * Of one step or of many. Simulated time is comparable with the covered kernels' measured time.
+   */
   public static final class Coverage {
     private long kernels;
     private long kernelNs;
@@ -94,7 +97,9 @@ public final class Simulation implements Consumer<TimelineRecord> {
       for (TimelineEntry entry : part.getEntries()) {
         if (entry.getValue() instanceof StepTimeline step && rank < 0) {
           rank = step.getRank();
-        } else if (entry.getValue() instanceof WorkChunk chunk && chunk.getStep() != null && chunk.getRank() == rank) {
+        } else if (entry.getValue() instanceof WorkChunk chunk
+            && chunk.getStep() != null
+            && chunk.getRank() == rank) {
           add(chunk.getStep(), new WorkRows(chunk.getWork()));
         }
       }
@@ -117,7 +122,13 @@ public final class Simulation implements Consumer<TimelineRecord> {
         coverage.simulatedNs += kernel.durationNs();
         countLabel(kernel.label());
         if (otherKernel == null && differ(kernel.name(), rows.name(row))) {
-          otherKernel = "step " + step + ", seq " + seq + " is another kernel in the run: " + Text.shorten(rows.name(row), 80);
+          otherKernel =
+              "step "
+                  + step
+                  + ", seq "
+                  + seq
+                  + " is another kernel in the run: "
+                  + Text.shorten(rows.name(row), 80);
         }
       }
     }
@@ -125,7 +136,10 @@ public final class Simulation implements Consumer<TimelineRecord> {
 
   /** Only two mangled names can be compared. */
   private static boolean differ(@Nullable String simulated, String measured) {
-    return simulated != null && simulated.startsWith("_Z") && measured.startsWith("_Z") && !simulated.startsWith(measured);
+    return simulated != null
+        && simulated.startsWith("_Z")
+        && measured.startsWith("_Z")
+        && !simulated.startsWith(measured);
   }
 
   private void countLabel(@Nullable String label) {
@@ -142,8 +156,16 @@ public final class Simulation implements Consumer<TimelineRecord> {
             (step, records) -> {
               Coverage coverage = byStep.get(step);
               long seq = Collections.max(records.kernels().keySet());
-              if (coverage == null || seq >= coverage.kernels || Workloads.placeOf(run, step).repeat() != records.repeat()) {
-                throw refusal("the run has no kernel at repeat " + records.repeat() + ", step " + step + ", seq " + seq);
+              if (coverage == null
+                  || seq >= coverage.kernels
+                  || Workloads.placeOf(run, step).repeat() != records.repeat()) {
+                throw refusal(
+                    "the run has no kernel at repeat "
+                        + records.repeat()
+                        + ", step "
+                        + step
+                        + ", seq "
+                        + seq);
               }
             });
     long most = byStep.values().stream().mapToLong(Coverage::kernels).max().orElse(0);
@@ -158,6 +180,7 @@ public final class Simulation implements Consumer<TimelineRecord> {
   }
 
   private BadInputException refusal(String why) {
-    return new BadInputException(durations.location() + ": " + why + "; is it the simulation of another run?");
+    return new BadInputException(
+        durations.location() + ": " + why + "; is it the simulation of another run?");
   }
 }

@@ -1,7 +1,7 @@
 package dev.stepline.connectors.storage;
-import dev.stepline.schemas.Attachment;
 
 import dev.stepline.connectors.Cleanup;
+import dev.stepline.schemas.Attachment;
 import dev.stepline.schemas.BadInputException;
 import java.io.IOException;
 import java.io.InputStream;
@@ -143,7 +143,9 @@ final class FolderStorage implements Storage {
   public boolean holds(Attachment file) {
     Path stored = folder.resolve(file.key());
     try {
-      return Files.isRegularFile(stored) && Files.size(stored) == Files.size(file.file()) && Files.mismatch(stored, file.file()) < 0;
+      return Files.isRegularFile(stored)
+          && Files.size(stored) == Files.size(file.file())
+          && Files.mismatch(stored, file.file()) < 0;
     } catch (IOException e) {
       throw BadInputException.of(file.file(), e);
     }

@@ -1,23 +1,23 @@
 package dev.stepline.connectors.storage;
-import java.io.OutputStream;
-import java.security.MessageDigest;
-import java.util.HexFormat;
-import dev.stepline.schemas.Attachment;
-import java.util.Map;
-import dev.stepline.schemas.Digests;
 
 import static java.util.Objects.requireNonNullElse;
 
+import dev.stepline.schemas.Attachment;
 import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Digests;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.OutputStream;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.security.DigestInputStream;
+import java.security.MessageDigest;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HexFormat;
 import java.util.List;
-import java.security.DigestInputStream;
+import java.util.Map;
 import java.util.function.Supplier;
 import org.apache.commons.io.FilenameUtils;
 import org.jspecify.annotations.Nullable;
@@ -207,7 +207,9 @@ final class S3Storage implements Storage {
   @Override
   public @Nullable Stamp stampOf(String name) {
     HeadObjectResponse head = headOf(name);
-    return head == null ? null : new Stamp(head.contentLength(), head.lastModified() + " " + head.eTag());
+    return head == null
+        ? null
+        : new Stamp(head.contentLength(), head.lastModified() + " " + head.eTag());
   }
 
   private @Nullable HeadObjectResponse headOf(String name) {
@@ -257,7 +259,11 @@ final class S3Storage implements Storage {
   /** An ETag is no checksum for a file in parts, so an attachment carries its own. */
   private boolean holds(Attachment file, String digest) {
     HeadObjectResponse head = headOf(file.key());
-    return head != null && head.metadata().entrySet().stream().anyMatch(field -> field.getKey().equalsIgnoreCase(DIGEST) && field.getValue().equals(digest));
+    return head != null
+        && head.metadata().entrySet().stream()
+            .anyMatch(
+                field ->
+                    field.getKey().equalsIgnoreCase(DIGEST) && field.getValue().equals(digest));
   }
 
   @Override
@@ -284,13 +290,19 @@ final class S3Storage implements Storage {
   }
 
   private void put(String key, Path file, Map<String, String> metadata) {
-      if (file.toFile().length() > PART_BYTES) {
-        putInParts(key, file, metadata);
-      } else {
-        call(
-            () ->
-                client.putObject(
-                    request -> request.bucket(bucket).key(key).contentType(contentType(key)).metadata(metadata), RequestBody.fromFile(file)));
+    if (file.toFile().length() > PART_BYTES) {
+      putInParts(key, file, metadata);
+    } else {
+      call(
+          () ->
+              client.putObject(
+                  request ->
+                      request
+                          .bucket(bucket)
+                          .key(key)
+                          .contentType(contentType(key))
+                          .metadata(metadata),
+                  RequestBody.fromFile(file)));
     }
   }
 
@@ -298,7 +310,12 @@ final class S3Storage implements Storage {
     String uploadId =
         call(() ->
                 client.createMultipartUpload(
-                    request -> request.bucket(bucket).key(key).contentType(contentType(key)).metadata(metadata)))
+                    request ->
+                        request
+                            .bucket(bucket)
+                            .key(key)
+                            .contentType(contentType(key))
+                            .metadata(metadata)))
             .uploadId();
     long sizeBytes = file.toFile().length();
     int partBytes = Math.toIntExact(Math.max(PART_BYTES, sizeBytes / MOST_PARTS + 1));

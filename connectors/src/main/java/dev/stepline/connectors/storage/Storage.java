@@ -1,6 +1,6 @@
 package dev.stepline.connectors.storage;
-import dev.stepline.schemas.Attachment;
 
+import dev.stepline.schemas.Attachment;
 import dev.stepline.schemas.BadInputException;
 import java.io.IOException;
 import java.io.InputStream;

@@ -1,18 +1,21 @@
 package dev.stepline.producers.cascade;
-import java.util.List;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import dev.stepline.schemas.avro.EngineDetail;
+import dev.stepline.schemas.avro.StepMark;
 import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
 import java.util.NavigableMap;
 import java.util.TreeMap;
-import dev.stepline.schemas.avro.StepMark;
-import java.util.HashMap;
-import java.util.Map;
-import dev.stepline.schemas.avro.EngineDetail;
-import static java.util.Objects.requireNonNullElse;
-import static java.util.Objects.requireNonNull;
 
 /**
  * Makes one rank's step marks from its recorder's steps, on the clock of the capture that holds
- * their kernels. A step owns only what was launched inside it, as its baseline's wall ends there too.
+ * their kernels. A step owns only what was launched inside it, as its baseline's wall ends there
+ * too.
  */
 final class CapturedSteps {
   private final Map<Long, StepMark> rangesByNumber = new HashMap<>();
@@ -21,7 +24,9 @@ final class CapturedSteps {
   private long shiftNs;
   private int found;
 
-  /** A profiler's ranges carry the step's number. The plugin counts for itself, on the same clock. */
+  /**
+   * A profiler's ranges carry the step's number. The plugin counts for itself, on the same clock.
+   */
   CapturedSteps(List<StepMark> captured) {
     for (StepMark mark : captured) {
       if (mark.getEngine() != null) {
@@ -44,7 +49,8 @@ final class CapturedSteps {
         .ifPresent(record -> follow(record, requireNonNull(rangesByNumber.get(record.step()))));
     for (StepRecord record : records) {
       StepMark previous = marks.isEmpty() ? null : marks.get(marks.size() - 1);
-      StepMark mark = markOf(record, previous == null ? 0 : requireNonNull(previous.getHostEndNs()));
+      StepMark mark =
+          markOf(record, previous == null ? 0 : requireNonNull(previous.getHostEndNs()));
       mark.setStep(record.step());
       mark.setShape(record.shape());
       mark.setProfiled(profiled);

@@ -1,29 +1,30 @@
 package dev.stepline.producers.cascade;
-import java.util.List;
-import it.unimi.dsi.fastutil.longs.LongArrayList;
-import java.util.Optional;
-import java.math.BigDecimal;
-import dev.stepline.schemas.Text;
-import dev.stepline.producers.input.InputFile;
-import java.nio.file.Files;
-import dev.stepline.schemas.BadInputException;
-import java.util.Set;
-import java.util.Locale;
-import dev.stepline.producers.spool.Spool;
-import dev.stepline.producers.spool.Sequence;
-import org.jspecify.annotations.Nullable;
-import java.util.TreeSet;
-import java.io.UncheckedIOException;
-import dev.stepline.schemas.avro.GpuSample;
-import java.nio.file.Path;
-import java.io.IOException;
-import java.math.RoundingMode;
-import dev.stepline.producers.input.CsvTable;
-import dev.stepline.schemas.Progress;
+
 import static java.util.Objects.requireNonNullElse;
 
-import com.fasterxml.jackson.databind.node.ObjectNode;
 import com.fasterxml.jackson.databind.node.ArrayNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.stepline.producers.input.CsvTable;
+import dev.stepline.producers.input.InputFile;
+import dev.stepline.producers.spool.Sequence;
+import dev.stepline.producers.spool.Spool;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.Text;
+import dev.stepline.schemas.avro.GpuSample;
+import it.unimi.dsi.fastutil.longs.LongArrayList;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.math.BigDecimal;
+import java.math.RoundingMode;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeSet;
+import org.jspecify.annotations.Nullable;
 
 /** A stage's {@code clocks.csv}: readings of one GPU, in epoch time. */
 final class ClockLog {
@@ -115,7 +116,8 @@ final class ClockLog {
     sample.setThrottleReasons(number(cells, "throttle_reasons_hex", 0));
     samples.add(sample);
     Optional.ofNullable(sample.getSmClockMhz()).ifPresent(mhz -> smMhz.add(mhz.longValue()));
-    Optional.ofNullable(sample.getMemoryClockMhz()).ifPresent(mhz -> memoryMhz.add(mhz.longValue()));
+    Optional.ofNullable(sample.getMemoryClockMhz())
+        .ifPresent(mhz -> memoryMhz.add(mhz.longValue()));
     String named = text(cells, "throttle_reasons");
     if (named != null && reasons.size() < MOST_REASONS) {
       reasons.addAll(List.of(named.split("\\|")));
@@ -136,9 +138,13 @@ final class ClockLog {
       return null;
     } else if (cell.matches("0[xX]\\p{XDigit}{1,16}")) {
       return Long.parseUnsignedLong(cell.substring(2), 16);
-    } else if (!cell.matches("[0-3]?\\d{1,18}|\\d{1,12}\\.\\d*") || (places > 0 && cell.matches("\\d{13,}"))) {
+    } else if (!cell.matches("[0-3]?\\d{1,18}|\\d{1,12}\\.\\d*")
+        || (places > 0 && cell.matches("\\d{13,}"))) {
       throw new BadInputException(column + " must be a plain number, not '" + cell + "'");
     }
-    return new BigDecimal(cell).movePointRight(places).setScale(0, RoundingMode.HALF_EVEN).longValue();
+    return new BigDecimal(cell)
+        .movePointRight(places)
+        .setScale(0, RoundingMode.HALF_EVEN)
+        .longValue();
   }
 }

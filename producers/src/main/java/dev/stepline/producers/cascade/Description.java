@@ -1,21 +1,21 @@
 package dev.stepline.producers.cascade;
-import dev.stepline.schemas.avro.WorkloadRepeat;
-import java.util.List;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ArrayNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.stepline.producers.input.Limits;
 import dev.stepline.schemas.Text;
+import dev.stepline.schemas.Workloads;
+import dev.stepline.schemas.avro.WorkloadDetail;
 import dev.stepline.schemas.avro.WorkloadRecord;
+import dev.stepline.schemas.avro.WorkloadRepeat;
+import dev.stepline.schemas.avro.WorkloadStep;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import java.nio.ByteBuffer;
-import com.fasterxml.jackson.databind.JsonNode;
-import java.util.function.Consumer;
-import dev.stepline.schemas.avro.WorkloadDetail;
-import dev.stepline.schemas.Workloads;
-import java.util.Arrays;
-import dev.stepline.producers.input.Limits;
-import dev.stepline.schemas.avro.WorkloadStep;
-
-import com.fasterxml.jackson.databind.node.ObjectNode;
-import com.fasterxml.jackson.databind.node.ArrayNode;
 
 /** Makes the workload's record: all that the contract's files say beyond the run's own timeline. */
 final class Description {
@@ -84,9 +84,13 @@ final class Description {
     ObjectNode clock = meta.withObjectProperty("clock");
     if (name.equals("baseline")) {
       root.set("requests", Requests.of(metrics, stage));
-      metrics.path("clock").properties().forEach(field -> clock.set(field.getKey(), field.getValue()));
+      metrics
+          .path("clock")
+          .properties()
+          .forEach(field -> clock.set(field.getKey(), field.getValue()));
     } else {
-      clock.set("profiled_wall_minus_monotonic_ns", metrics.path("clock").get("wall_minus_monotonic_ns"));
+      clock.set(
+          "profiled_wall_minus_monotonic_ns", metrics.path("clock").get("wall_minus_monotonic_ns"));
       meta.set("sm_clock_mhz_median", summary.path("sm_mhz").get("median"));
       meta.set("mem_clock_mhz", summary.path("mem_mhz").get("median"));
     }
@@ -94,14 +98,18 @@ final class Description {
 
   @Nullable String text(String name) {
     JsonNode value = meta.path(name);
-    return value.isTextual() && !value.asText().isBlank() ? Text.shorten(value.asText(), 200) : null;
+    return value.isTextual() && !value.asText().isBlank()
+        ? Text.shorten(value.asText(), 200)
+        : null;
   }
 
   /** A record that would be too large loses its longest parts, and a notice says which. */
-  WorkloadRecord record(List<WorkloadRepeat> layout, List<WorkloadStep> steps, Consumer<String> notices) {
+  WorkloadRecord record(
+      List<WorkloadRepeat> layout, List<WorkloadStep> steps, Consumer<String> notices) {
     ByteBuffer packed = pack(steps);
     if (packed == null && shortenPrompts()) {
-      notices.accept("The prompts are too long for the run's record, so only workload.json has them whole.");
+      notices.accept(
+          "The prompts are too long for the run's record, so only workload.json has them whole.");
       packed = pack(steps);
     }
     if (packed == null) {
@@ -112,10 +120,12 @@ final class Description {
       packed = pack(List.of());
     }
     if (packed == null) {
-      throw Limits.exceeded("the workload's settings take", Workloads.MOST_PACKED_BYTES, "bytes compressed");
+      throw Limits.exceeded(
+          "the workload's settings take", Workloads.MOST_PACKED_BYTES, "bytes compressed");
     }
     JsonNode traced = manifest.path("trace_repeat");
-    return new WorkloadRecord(layout.size(), layout, traced.isInt() ? traced.intValue() : null, false, packed);
+    return new WorkloadRecord(
+        layout.size(), layout, traced.isInt() ? traced.intValue() : null, false, packed);
   }
 
   private @Nullable ByteBuffer pack(List<WorkloadStep> steps) {
@@ -130,7 +140,11 @@ final class Description {
     ArrayNode kept = JsonFile.MAPPER.createArrayNode();
     (prompt.isArray() ? prompt.valueStream() : Stream.of(prompt))
         .limit(MOST_KEPT_PROMPTS)
-        .forEach(each -> kept.add(Text.shorten(each.isTextual() ? each.asText() : each.toString(), MOST_KEPT_CHARS)));
+        .forEach(
+            each ->
+                kept.add(
+                    Text.shorten(
+                        each.isTextual() ? each.asText() : each.toString(), MOST_KEPT_CHARS)));
     meta.put("prompts_shortened", true).set("prompt", prompt.isArray() ? kept : kept.get(0));
     if (manifest.get("workload") instanceof ObjectNode workload) {
       workload.put("prompts_shortened", true).set("prompts", kept);

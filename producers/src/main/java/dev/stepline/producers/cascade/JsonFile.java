@@ -1,29 +1,30 @@
 package dev.stepline.producers.cascade;
-import java.util.List;
-import dev.stepline.schemas.Text;
-import dev.stepline.producers.input.InputFile;
-import java.nio.file.Files;
-import com.fasterxml.jackson.core.JsonToken;
-import dev.stepline.schemas.BadInputException;
-import org.jspecify.annotations.Nullable;
-import com.fasterxml.jackson.core.JsonProcessingException;
-import com.fasterxml.jackson.core.JsonFactory;
-import dev.stepline.producers.input.Limits;
-import java.nio.file.Path;
-import com.fasterxml.jackson.core.JsonParser;
-import com.fasterxml.jackson.core.json.JsonReadFeature;
-import com.fasterxml.jackson.databind.JsonNode;
-import java.io.IOException;
-import com.fasterxml.jackson.core.StreamReadConstraints;
-import dev.stepline.schemas.Progress;
-import dev.stepline.schemas.JsonFaults;
+
 import static java.util.Objects.requireNonNullElse;
 
-import com.fasterxml.jackson.databind.DeserializationFeature;
+import com.fasterxml.jackson.core.JsonFactory;
+import com.fasterxml.jackson.core.JsonParser;
+import com.fasterxml.jackson.core.JsonProcessingException;
+import com.fasterxml.jackson.core.JsonToken;
+import com.fasterxml.jackson.core.StreamReadConstraints;
+import com.fasterxml.jackson.core.json.JsonReadFeature;
 import com.fasterxml.jackson.core.util.JsonParserDelegate;
+import com.fasterxml.jackson.databind.DeserializationFeature;
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.cfg.JsonNodeFeature;
 import com.fasterxml.jackson.databind.json.JsonMapper;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import com.fasterxml.jackson.databind.cfg.JsonNodeFeature;
+import dev.stepline.producers.input.InputFile;
+import dev.stepline.producers.input.Limits;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.JsonFaults;
+import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.Text;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** Reads the JSON files of a run directory. Every failure names the file, and the line if any. */
 final class JsonFile {
@@ -101,16 +102,19 @@ final class JsonFile {
   /** An object with just this field. The file is read no further. */
   static ObjectNode firstField(Path path, String wanted) {
     ObjectNode fields = MAPPER.createObjectNode();
-    read(path, Progress.NONE, json -> {
-      for (String name = json.nextFieldName(); name != null; name = json.nextFieldName()) {
-        json.nextToken();
-        if (name.equals(wanted)) {
-          fields.set(name, tree(json));
-          return;
-        }
-        json.skipChildren();
-      }
-    });
+    read(
+        path,
+        Progress.NONE,
+        json -> {
+          for (String name = json.nextFieldName(); name != null; name = json.nextFieldName()) {
+            json.nextToken();
+            if (name.equals(wanted)) {
+              fields.set(name, tree(json));
+              return;
+            }
+            json.skipChildren();
+          }
+        });
     return fields;
   }
 

@@ -1,12 +1,12 @@
 package dev.stepline.producers.cascade;
-import java.util.List;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ArrayNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.math.BigDecimal;
 import java.math.RoundingMode;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
-import com.fasterxml.jackson.databind.JsonNode;
-
-import com.fasterxml.jackson.databind.node.ObjectNode;
-import com.fasterxml.jackson.databind.node.ArrayNode;
 
 /** The contract's {@code requests}, from the baseline's metrics and the ends of each repeat. */
 final class Requests {
@@ -41,7 +41,9 @@ final class Requests {
     row.put("num_output_tokens", tokens)
         .put("queued_ms", ms(less(ns(times, "scheduled_ts"), queuedNs), 1))
         .put("ttft_ms", ms(less(firstNs, queuedNs), 1))
-        .put("itl_ms_mean", tokens == null || tokens < 2 ? null : ms(less(lastNs, firstNs), tokens - 1))
+        .put(
+            "itl_ms_mean",
+            tokens == null || tokens < 2 ? null : ms(less(lastNs, firstNs), tokens - 1))
         .putNull("itl_ms_p50")
         .put("e2e_ms", ms(less(lastNs, queuedNs), 1))
         .put("arrival_ns", arrivalNs)
@@ -70,6 +72,7 @@ final class Requests {
   private static @Nullable BigDecimal ms(@Nullable Long ns, long divisor) {
     return ns == null
         ? null
-        : BigDecimal.valueOf(ns, NS_PLACES_IN_MS).divide(BigDecimal.valueOf(divisor), RoundingMode.HALF_EVEN);
+        : BigDecimal.valueOf(ns, NS_PLACES_IN_MS)
+            .divide(BigDecimal.valueOf(divisor), RoundingMode.HALF_EVEN);
   }
 }

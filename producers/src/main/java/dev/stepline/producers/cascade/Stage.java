@@ -1,17 +1,18 @@
 package dev.stepline.producers.cascade;
-import java.util.List;
-import java.util.ArrayList;
-import org.jspecify.annotations.Nullable;
+
 import com.fasterxml.jackson.databind.JsonNode;
-import java.nio.file.Files;
-import java.util.NavigableMap;
-import dev.stepline.schemas.Progress;
-import java.util.TreeMap;
-import dev.stepline.schemas.BadInputException;
 import dev.stepline.producers.input.Limits;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Progress;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
+import java.util.NavigableMap;
 import java.util.Set;
+import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
 
 /** The steps of one stage, by rank and by their place in a repeat. */
 final class Stage {
@@ -30,7 +31,9 @@ final class Stage {
           progress,
           json -> {
             JsonFile.forEachItem(
-                json, "the file", item -> stage.add(StepRecord.ofStage(JsonFile.tree(item), offsetNs)));
+                json,
+                "the file",
+                item -> stage.add(StepRecord.ofStage(JsonFile.tree(item), offsetNs)));
             if (stage.size == 0) {
               throw new BadInputException("it has no steps");
             }
@@ -43,7 +46,9 @@ final class Stage {
   void add(StepRecord record) {
     if (++size > Limits.STEPS_IN_TRACE) {
       throw Limits.exceeded("it has", Limits.STEPS_IN_TRACE, "steps");
-    } else if (byRank.computeIfAbsent(record.rank(), rank -> new TreeMap<>()).put(record.step(), record)
+    } else if (byRank
+            .computeIfAbsent(record.rank(), rank -> new TreeMap<>())
+            .put(record.step(), record)
         != null) {
       throw new BadInputException("step " + record.step() + " is there twice");
     }

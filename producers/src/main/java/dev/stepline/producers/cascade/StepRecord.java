@@ -1,15 +1,17 @@
 package dev.stepline.producers.cascade;
-import dev.stepline.schemas.Batches;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
+
+import static java.util.Objects.requireNonNullElse;
+
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.stepline.producers.input.Limits;
 import dev.stepline.producers.trace.RecordedWork;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Batches;
 import dev.stepline.schemas.avro.GcSnapshot;
 import dev.stepline.schemas.avro.Shape;
-import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.avro.StageStep;
-import dev.stepline.producers.input.Limits;
-import static java.util.Objects.requireNonNullElse;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One step of one stage, as its recorder wrote it.
@@ -131,7 +133,8 @@ record StepRecord(
     if (requests == null || tokens == null || requests == 0) {
       return null;
     }
-    boolean even = requests == 1 || fields.path("tokens_per_req").valueStream().distinct().count() == 1;
+    boolean even =
+        requests == 1 || fields.path("tokens_per_req").valueStream().distinct().count() == 1;
     return even ? tokens / requests : null;
   }
 

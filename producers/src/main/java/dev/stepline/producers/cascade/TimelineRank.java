@@ -1,22 +1,24 @@
 package dev.stepline.producers.cascade;
-import java.util.List;
-import java.util.Optional;
-import dev.stepline.schemas.GpuOp;
-import dev.stepline.schemas.WorkColumnsCodec;
-import java.util.HashMap;
-import dev.stepline.schemas.BadInputException;
-import java.util.Map;
-import dev.stepline.producers.spool.Spool;
-import dev.stepline.producers.spool.Sequence;
-import org.jspecify.annotations.Nullable;
-import dev.stepline.schemas.avro.WorkColumns;
-import dev.stepline.schemas.IntervalUnion;
-import java.util.ArrayList;
-import com.fasterxml.jackson.databind.JsonNode;
-import dev.stepline.schemas.avro.StepMark;
-import java.util.Comparator;
-import java.util.Arrays;
+
 import static java.util.Objects.requireNonNullElse;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.stepline.producers.spool.Sequence;
+import dev.stepline.producers.spool.Spool;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.GpuOp;
+import dev.stepline.schemas.IntervalUnion;
+import dev.stepline.schemas.WorkColumnsCodec;
+import dev.stepline.schemas.avro.StepMark;
+import dev.stepline.schemas.avro.WorkColumns;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One rank's steps and GPU work, rebuilt from a corrected timeline. That has no launches, so each

@@ -1,30 +1,32 @@
 package dev.stepline.producers.cascade;
-import java.util.List;
-import dev.stepline.schemas.Counter;
-import dev.stepline.schemas.Text;
-import dev.stepline.schemas.GpuOp;
-import com.fasterxml.jackson.core.JsonToken;
-import dev.stepline.schemas.BadInputException;
-import java.util.Map;
-import dev.stepline.producers.spool.Spool;
-import java.util.stream.Collectors;
-import java.nio.file.Path;
-import dev.stepline.producers.input.Limits;
-import com.fasterxml.jackson.core.JsonParser;
-import java.util.ArrayList;
-import com.fasterxml.jackson.databind.JsonNode;
-import java.io.IOException;
-import dev.stepline.producers.trace.RecordedWork;
-import dev.stepline.schemas.Progress;
-import java.util.TreeMap;
-import static java.util.Objects.requireNonNullElse;
-import static java.util.Objects.requireNonNull;
 
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import com.fasterxml.jackson.core.JsonParser;
+import com.fasterxml.jackson.core.JsonToken;
+import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.stepline.producers.input.Limits;
+import dev.stepline.producers.spool.Spool;
+import dev.stepline.producers.trace.RecordedWork;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Counter;
+import dev.stepline.schemas.GpuOp;
+import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.Text;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
 
 /** Reads a {@code corrected_timeline.json}, holding one step's kernels at a time. */
 final class TimelineReader {
-  private static final List<String> KEPT = List.of("format_version", "meta", "requests", "gc_summary");
+  private static final List<String> KEPT =
+      List.of("format_version", "meta", "requests", "gc_summary");
 
   private final Spool spool;
   private final Map<String, Long> counters = new TreeMap<>();

@@ -1,21 +1,21 @@
 package dev.stepline.producers.cascade;
-import java.util.List;
-import dev.stepline.schemas.Text;
+
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.stepline.producers.input.InputFile;
-import java.nio.file.Files;
+import dev.stepline.schemas.Attachment;
 import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.Text;
+import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.file.FileVisitOption;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.List;
 import java.util.function.Predicate;
-import java.io.IOException;
 import java.util.stream.Stream;
-import dev.stepline.schemas.Progress;
-import dev.stepline.schemas.Attachment;
-
-import java.nio.file.FileVisitOption;
 import java.util.stream.StreamSupport;
-import com.fasterxml.jackson.databind.node.ObjectNode;
 
 /** The layout of a folder that cascade-profiler or {@code stepline profile} wrote. */
 public final class WorkloadFolder {
@@ -42,14 +42,16 @@ public final class WorkloadFolder {
 
   /** The files beside the stages that are stored with a run. */
   public static final List<String> KEPT_FILES =
-      List.of(WORKLOAD, PROFILE, "baseline_iterations.jsonl", "profiled_iterations.jsonl", SIMULATION);
+      List.of(
+          WORKLOAD, PROFILE, "baseline_iterations.jsonl", "profiled_iterations.jsonl", SIMULATION);
 
   /** The single files that are read. */
   public static final List<String> READ_FILES =
       Stream.concat(
               Stream.of(MANIFEST, PROFILE, WORKLOAD, TIMELINE, RECONCILE, EXPORT, LINK),
               Stream.of(BASELINE, PROFILED)
-                  .flatMap(stage -> Stream.of(STEPS, METRICS, CLOCKS).map(name -> stage + "/" + name)))
+                  .flatMap(
+                      stage -> Stream.of(STEPS, METRICS, CLOCKS).map(name -> stage + "/" + name)))
           .toList();
 
   private WorkloadFolder() {}
@@ -74,7 +76,8 @@ public final class WorkloadFolder {
     try (InputFile file = new InputFile(path, Progress.NONE)) {
       String head = file.head();
       return head.stripLeading().startsWith("{")
-          && Stream.of("meta", "steps", "repeat", "warmup").allMatch(key -> head.contains('"' + key + '"'))
+          && Stream.of("meta", "steps", "repeat", "warmup")
+              .allMatch(key -> head.contains('"' + key + '"'))
           && !head.contains("\"traceEvents\"");
     } catch (IOException | BadInputException unreadable) {
       // Whichever reader takes it will say why.
@@ -115,7 +118,10 @@ public final class WorkloadFolder {
           files
               .filter(Files::isRegularFile)
               .map(folder::relativize)
-              .filter(key -> StreamSupport.stream(key.spliterator(), false).allMatch(part -> isKept(part.toString())))
+              .filter(
+                  key ->
+                      StreamSupport.stream(key.spliterator(), false)
+                          .allMatch(part -> isKept(part.toString())))
               .sorted()
               .forEach(key -> all.add(new Attachment(key.toString(), folder.resolve(key))));
         } catch (IOException | UncheckedIOException e) {

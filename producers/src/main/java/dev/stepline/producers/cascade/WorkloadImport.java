@@ -1,37 +1,37 @@
 package dev.stepline.producers.cascade;
-import java.util.List;
-import java.util.Optional;
-import dev.stepline.schemas.Text;
-import dev.stepline.schemas.Counter;
-import dev.stepline.producers.events.RunEvents;
-import dev.stepline.schemas.avro.StreamKind;
-import dev.stepline.schemas.GpuOp;
-import dev.stepline.schemas.WorkColumnsCodec;
-import java.nio.file.Files;
-import java.util.HashMap;
-import dev.stepline.schemas.BadInputException;
-import dev.stepline.schemas.avro.InputSource;
-import java.util.Map;
-import dev.stepline.producers.spool.Spool;
-import dev.stepline.schemas.avro.KernelBatch;
-import dev.stepline.producers.spool.Sequence;
-import dev.stepline.schemas.avro.RunRecord;
-import org.jspecify.annotations.Nullable;
-import dev.stepline.schemas.avro.CorrectionMode;
-import dev.stepline.producers.files.FileImport;
-import java.nio.file.Path;
-import dev.stepline.schemas.Batches;
-import java.util.ArrayList;
-import com.fasterxml.jackson.databind.JsonNode;
-import dev.stepline.schemas.avro.StepMark;
-import java.util.stream.Stream;
-import dev.stepline.schemas.Progress;
-import dev.stepline.producers.nsys.NsysApiTimes;
-import dev.stepline.schemas.avro.Device;
-import dev.stepline.producers.input.ImportOptions;
+
 import static java.util.Objects.requireNonNull;
 
-import com.fasterxml.jackson.databind.node.ObjectNode;
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.stepline.producers.events.RunEvents;
+import dev.stepline.producers.files.FileImport;
+import dev.stepline.producers.input.ImportOptions;
+import dev.stepline.producers.nsys.NsysApiTimes;
+import dev.stepline.producers.spool.Sequence;
+import dev.stepline.producers.spool.Spool;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Batches;
+import dev.stepline.schemas.Counter;
+import dev.stepline.schemas.GpuOp;
+import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.Text;
+import dev.stepline.schemas.WorkColumnsCodec;
+import dev.stepline.schemas.avro.CorrectionMode;
+import dev.stepline.schemas.avro.Device;
+import dev.stepline.schemas.avro.InputSource;
+import dev.stepline.schemas.avro.KernelBatch;
+import dev.stepline.schemas.avro.RunRecord;
+import dev.stepline.schemas.avro.StepMark;
+import dev.stepline.schemas.avro.StreamKind;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Turns a {@link WorkloadFolder} into the events of one run, whose steps are the profiled stage's
@@ -73,7 +73,10 @@ public final class WorkloadImport {
   private Result readFolder(Path folder) {
     // Instruction traces join the run here: add the folder TRACED to captures and to READ_STAGES.
     Optional<Path> capture =
-        Stream.of(WorkloadFolder.EXPORT, WorkloadFolder.LINK).map(folder::resolve).filter(Files::exists).findFirst();
+        Stream.of(WorkloadFolder.EXPORT, WorkloadFolder.LINK)
+            .map(folder::resolve)
+            .filter(Files::exists)
+            .findFirst();
     Path timeline = folder.resolve(WorkloadFolder.TIMELINE);
     long stages =
         Stream.of(WorkloadFolder.BASELINE, WorkloadFolder.PROFILED)
@@ -83,7 +86,8 @@ public final class WorkloadImport {
       return readTimeline(timeline);
     } else if (stages == 0) {
       throw new BadInputException(
-          folder + ": it has no corrected_timeline.json, and no steps.json in baseline or profiled");
+          folder
+              + ": it has no corrected_timeline.json, and no steps.json in baseline or profiled");
     }
     capture.ifPresent(captures::add);
     return readStages(folder, capture.orElse(null));
@@ -95,7 +99,9 @@ public final class WorkloadImport {
     Stage profiled = readStage(folder, WorkloadFolder.PROFILED, events);
     WorkloadSteps steps = new WorkloadSteps(baseline, profiled);
     Map<NsysApiTimes.Key, Long> apiNs =
-        capture != null && capture.endsWith(WorkloadFolder.EXPORT) ? NsysApiTimes.read(capture, progress) : Map.of();
+        capture != null && capture.endsWith(WorkloadFolder.EXPORT)
+            ? NsysApiTimes.read(capture, progress)
+            : Map.of();
     Map<Integer, Map<Long, Long>> apiNsByRank = new HashMap<>();
     long missing = 0;
     long found = 0;
@@ -115,12 +121,14 @@ public final class WorkloadImport {
     } else if (missing > 0) {
       notices.add("The capture lacks " + Text.count(missing, "step") + " of the profiled stage.");
     }
-    finish(folder, events, steps, (rank, step) -> apiNsByRank.getOrDefault(rank, Map.of()).get(step));
+    finish(
+        folder, events, steps, (rank, step) -> apiNsByRank.getOrDefault(rank, Map.of()).get(step));
     boolean numberedAlike =
         Files.exists(folder.resolve(WorkloadFolder.PROFILE))
-            || !Files.exists(folder.resolve(WorkloadFolder.SIMULATION)) || (!steps.differInLength() && startInLaunchOrder(events));
+            || !Files.exists(folder.resolve(WorkloadFolder.SIMULATION))
+            || (!steps.differInLength() && startInLaunchOrder(events));
     events.details().getWorkload().setRenumbered(!numberedAlike);
-return new Result(events, steps);
+    return new Result(events, steps);
   }
 
   /** cascade-profiler numbers a step's kernels by their start, and Stepline by their launch. */
@@ -131,14 +139,16 @@ return new Result(events, steps);
         .batchesOf(stream -> stream.getKind() == StreamKind.KERNELS, KernelBatch.class)
         .flatMap(batch -> WorkColumnsCodec.decode(batch.getWork()).stream())
         .filter(op -> op.kind() == GpuOp.Kind.KERNEL)
-        .forEachOrdered(op -> {
-          ordered[0] &= op.launched() && op.startNs() >= latestNs[0];
-          latestNs[0] = op.startNs();
-        });
+        .forEachOrdered(
+            op -> {
+              ordered[0] &= op.launched() && op.startNs() >= latestNs[0];
+              latestNs[0] = op.startNs();
+            });
     return ordered[0];
   }
 
-  private static Map<Long, Long> apiTimesOf(List<StepMark> marks, Map<NsysApiTimes.Key, Long> apiNs) {
+  private static Map<Long, Long> apiTimesOf(
+      List<StepMark> marks, Map<NsysApiTimes.Key, Long> apiNs) {
     Map<Long, Long> byStep = new HashMap<>();
     for (StepMark mark : marks) {
       long lengthNs = requireNonNull(mark.getHostEndNs()) - requireNonNull(mark.getBeginNs());
@@ -179,16 +189,21 @@ return new Result(events, steps);
     for (int rank : steps.own().ranks()) {
       TimelineRank read = timeline.ranks().get(rank);
       List<StepMark> marks =
-          read != null ? read.marks() : new CapturedSteps(List.of()).marksOf(steps.own().measured(rank), false);
+          read != null
+              ? read.marks()
+              : new CapturedSteps(List.of()).marksOf(steps.own().measured(rank), false);
       events.addSteps(rank, sequenceOf(marks));
       if (read != null && marks.stream().anyMatch(StepMark::getCaptured)) {
         events.addWork(rank, read.work());
       }
     }
     description.addTimeline(timeline.fields());
-    timeline.counters().forEach((name, count) -> events.details().getCounters().merge(name, count, Long::sum));
+    timeline
+        .counters()
+        .forEach((name, count) -> events.details().getCounters().merge(name, count, Long::sum));
     events.details().setSimulated(timeline.fields().path("meta").path("simulated").asBoolean());
-    addSource(events, Text.shorten(String.valueOf(file.getFileName()), 120), "corrected-timeline", false);
+    addSource(
+        events, Text.shorten(String.valueOf(file.getFileName()), 120), "corrected-timeline", false);
     if (timeline.ranks().values().stream().anyMatch(rank -> rank.work().size() > 0)) {
       events
           .details()
@@ -201,14 +216,21 @@ return new Result(events, steps);
         file,
         events,
         steps,
-        (rank, step) -> timeline.ranks().containsKey(rank) ? timeline.ranks().get(rank).cudaApiNs(step) : null);
-    events.details().getWorkload().setRenumbered(!timeline.ranks().values().stream().allMatch(TimelineRank::isNumberedFromZero));
-return new Result(events, steps);
+        (rank, step) ->
+            timeline.ranks().containsKey(rank) ? timeline.ranks().get(rank).cudaApiNs(step) : null);
+    events
+        .details()
+        .getWorkload()
+        .setRenumbered(
+            !timeline.ranks().values().stream().allMatch(TimelineRank::isNumberedFromZero));
+    return new Result(events, steps);
   }
 
-  private void finish(Path path, RunEvents events, WorkloadSteps steps, WorkloadSteps.ApiTimes apiTimes) {
+  private void finish(
+      Path path, RunEvents events, WorkloadSteps steps, WorkloadSteps.ApiTimes apiTimes) {
     if (steps.own().ranks().stream().allMatch(rank -> steps.own().measured(rank).isEmpty())) {
-      throw new BadInputException(path + ": it has only warm-up steps; a profile needs two repeats");
+      throw new BadInputException(
+          path + ": it has only warm-up steps; a profile needs two repeats");
     }
     RunRecord.Builder record = events.details();
     if (path.resolve(WorkloadFolder.TIMELINE).toFile().isFile()) {
@@ -216,10 +238,14 @@ return new Result(events, steps);
       description.addTimeline(JsonFile.firstField(path.resolve(WorkloadFolder.TIMELINE), "meta"));
     }
     if (steps.differInLength()) {
-      record.getNotices().add("The baseline and the profiled stage took different numbers of steps; the numbers are the profiled stage's.");
+      record
+          .getNotices()
+          .add(
+              "The baseline and the profiled stage took different numbers of steps; the numbers are the profiled stage's.");
     }
     try {
-      record.setWorkload(description.record(steps.layout(), steps.steps(apiTimes), record.getNotices()::add));
+      record.setWorkload(
+          description.record(steps.layout(), steps.steps(apiTimes), record.getNotices()::add));
     } catch (BadInputException e) {
       throw BadInputException.of(path, e);
     }
@@ -227,7 +253,10 @@ return new Result(events, steps);
     Optional.ofNullable(description.text("run_name")).ifPresent(record::setName);
     String gpu = description.text("gpu_name");
     if (gpu != null && record.getDevices().isEmpty()) {
-      record.setDevices(steps.own().ranks().stream().map(rank -> new Device(rank, 0, gpu, null, Map.of())).toList());
+      record.setDevices(
+          steps.own().ranks().stream()
+              .map(rank -> new Device(rank, 0, gpu, null, Map.of()))
+              .toList());
     }
   }
 

@@ -1,13 +1,14 @@
 package dev.stepline.producers.cascade;
-import dev.stepline.schemas.avro.WorkloadRepeat;
-import java.util.List;
-import java.util.ArrayList;
-import org.jspecify.annotations.Nullable;
+
 import dev.stepline.schemas.Shapes;
 import dev.stepline.schemas.avro.Shape;
-import java.util.Comparator;
-import java.util.Map;
+import dev.stepline.schemas.avro.WorkloadRepeat;
 import dev.stepline.schemas.avro.WorkloadStep;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /** Lines up the two timed stages by repeat and place. */
 public final class WorkloadSteps {
@@ -56,7 +57,8 @@ public final class WorkloadSteps {
         for (int place = 0; place < steps.size(); place++) {
           StepRecord twin = baseline.at(rank, baselineRepeat, place);
           if (twin != null && !steps.get(place).warmup()) {
-            twins.add(new Timing(rank, steps.get(place).step(), twin.shape(), twin.times().getWallNs()));
+            twins.add(
+                new Timing(rank, steps.get(place).step(), twin.shape(), twin.times().getWallNs()));
           }
         }
       }
@@ -69,7 +71,8 @@ public final class WorkloadSteps {
         .map(
             steps -> {
               StepRecord first = steps.get(0);
-              return new WorkloadRepeat(first.repeat(), first.step(), (long) steps.size(), first.warmup());
+              return new WorkloadRepeat(
+                  first.repeat(), first.step(), (long) steps.size(), first.warmup());
             })
         .toList();
   }
@@ -88,7 +91,8 @@ public final class WorkloadSteps {
     for (int rank : own().ranks()) {
       own().repeats(rank).values().forEach(steps -> addRepeat(steps, apiTimes, all));
     }
-    all.sort(Comparator.comparingLong(WorkloadStep::getStep).thenComparingInt(WorkloadStep::getRank));
+    all.sort(
+        Comparator.comparingLong(WorkloadStep::getStep).thenComparingInt(WorkloadStep::getRank));
     return all;
   }
 
@@ -111,13 +115,14 @@ public final class WorkloadSteps {
               step.tokens(),
               step.contextLength() != null ? step.contextLength() : context,
               twin == null || Shapes.differ(step.shape(), twin.shape()) ? null : twin.times(),
-              
               profiled.size() > 0 ? step.times() : null,
               apiTimes.of(step.rank(), step.step())));
     }
   }
 
-  /** The tokens that each request has, for as long as all have had one prompt step of one length. */
+  /**
+   * The tokens that each request has, for as long as all have had one prompt step of one length.
+   */
   private static @Nullable Long contextAfter(@Nullable Long before, StepRecord step, int place) {
     return switch (Shapes.kind(step.shape())) {
       case "prefill" -> place == 0 ? step.promptLength() : null;

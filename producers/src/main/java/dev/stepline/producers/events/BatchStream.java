@@ -1,5 +1,4 @@
 package dev.stepline.producers.events;
-import dev.stepline.schemas.avro.RankStatus;
 
 import static java.util.Objects.requireNonNullElse;
 
@@ -10,9 +9,11 @@ import dev.stepline.schemas.WorkColumnsCodec;
 import dev.stepline.schemas.avro.BaselineStep;
 import dev.stepline.schemas.avro.BatchHeader;
 import dev.stepline.schemas.avro.GpuSample;
+import dev.stepline.schemas.avro.InstructionBatch;
 import dev.stepline.schemas.avro.KernelBatch;
 import dev.stepline.schemas.avro.NvmlBatch;
 import dev.stepline.schemas.avro.OperatorEntry;
+import dev.stepline.schemas.avro.RankStatus;
 import dev.stepline.schemas.avro.RecordedEvent;
 import dev.stepline.schemas.avro.RequestBatch;
 import dev.stepline.schemas.avro.RequestRecord;
@@ -38,7 +39,7 @@ final class BatchStream<T extends SpecificRecord> {
   /** More than a step, baseline or sample takes, apart from its text. */
   private static final int ROW_BYTES = 200;
 
-  private static final long NO_WATERMARK_NS = Long.MIN_VALUE + 1;
+  static final long NO_WATERMARK_NS = Long.MIN_VALUE + 1;
 
   private final StreamId id;
   private final Sequence<T> rows;
@@ -60,13 +61,16 @@ final class BatchStream<T extends SpecificRecord> {
   }
 
   /** The status, if there is one, goes with the first batch. */
-  static BatchStream<StepMark> ofSteps(int rank, Sequence<StepMark> steps, @Nullable RankStatus status) {
+  static BatchStream<StepMark> ofSteps(
+      int rank, Sequence<StepMark> steps, @Nullable RankStatus status) {
     return new BatchStream<>(
         new StreamId(StreamKind.STEPS, rank),
         steps,
         step -> rowBytes(step.getRange()),
         StepMark::getBeginNs,
-        (header, rows) -> new StepBatch(header, rows, List.of(), header.getNumber() == 0 ? status : null, List.of()));
+        (header, rows) ->
+            new StepBatch(
+                header, rows, List.of(), header.getNumber() == 0 ? status : null, List.of()));
   }
 
   static BatchStream<BaselineStep> ofBaseline(int rank, Sequence<BaselineStep> steps) {
@@ -116,6 +120,18 @@ final class BatchStream<T extends SpecificRecord> {
         (header, rows) ->
             new KernelBatch(
                 header, rows.isEmpty() ? new WorkColumnsCodec.Encoder().build() : rows.get(0)));
+  }
+
+  /** Each element is a whole batch but for its header. */
+  static BatchStream<InstructionBatch> ofInstructions(
+      int rank, Sequence<InstructionBatch> batches) {
+    return new BatchStream<>(
+        new StreamId(StreamKind.INSTRUCTIONS, rank),
+        batches,
+        batch -> BATCH_BYTES,
+        batch -> null,
+        (header, rows) ->
+            new InstructionBatch(header, rows.get(0).getParts(), rows.get(0).getSteps()));
   }
 
   /** Batches as a live producer cut them. They keep their numbers, so every loss still shows. */

@@ -1,24 +1,22 @@
 package dev.stepline.producers.events;
-import java.util.Optional;
-import java.util.stream.Stream;
-import java.util.function.Predicate;
-import dev.stepline.schemas.avro.RankStatus;
-import dev.stepline.schemas.avro.StepBatch;
-import dev.stepline.schemas.Attachment;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.stepline.producers.spool.Sequence;
+import dev.stepline.schemas.Attachment;
 import dev.stepline.schemas.Digests;
 import dev.stepline.schemas.EventCodec;
 import dev.stepline.schemas.Progress;
 import dev.stepline.schemas.avro.BaselineStep;
 import dev.stepline.schemas.avro.GpuSample;
+import dev.stepline.schemas.avro.InstructionBatch;
 import dev.stepline.schemas.avro.OperatorEntry;
+import dev.stepline.schemas.avro.RankStatus;
 import dev.stepline.schemas.avro.RecordedEvent;
 import dev.stepline.schemas.avro.RequestRecord;
 import dev.stepline.schemas.avro.RunRecord;
 import dev.stepline.schemas.avro.RunSettings;
+import dev.stepline.schemas.avro.StepBatch;
 import dev.stepline.schemas.avro.StepMark;
 import dev.stepline.schemas.avro.StreamId;
 import dev.stepline.schemas.avro.StreamKind;
@@ -28,10 +26,14 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.Optional;
 import java.util.PriorityQueue;
 import java.util.Queue;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
 import org.apache.avro.specific.SpecificRecord;
+import org.jspecify.annotations.Nullable;
 
 /** All the events of one finite run, ready to be published or analysed in memory. */
 public final class RunEvents {
@@ -40,6 +42,7 @@ public final class RunEvents {
   private final RunRecord.Builder record;
   private final List<BatchStream<?>> streams = new ArrayList<>();
   private final List<Attachment> attachments = new ArrayList<>();
+  private @Nullable GrowingStream growing;
   private long stepCount;
 
   /** The record's id and streams are filled in here, and its name if it has none. */
@@ -116,6 +119,16 @@ public final class RunEvents {
         .map(batch -> type.cast(batch.orElseThrow()));
   }
 
+  /** At least one batch. */
+  public void addInstructions(int rank, Sequence<InstructionBatch> batches) {
+    streams.add(BatchStream.ofInstructions(rank, batches));
+  }
+
+  /** Adds a stream whose source is run once, after the other streams have been given. */
+  public void addGrowingInstructions(int rank, Consumer<Consumer<InstructionBatch>> source) {
+    growing = new GrowingStream(new StreamId(StreamKind.INSTRUCTIONS, rank), source);
+  }
+
   /** Over all ranks. */
   public long stepCount() {
     return stepCount;
@@ -147,6 +160,11 @@ public final class RunEvents {
         content.update(stream.digest());
       }
     }
+    List<StreamId> ids = new ArrayList<>(streams.stream().map(BatchStream::id).toList());
+    if (growing != null) {
+      ids.add(growing.id());
+      content.update(growing.nonce());
+    }
     if (record.hasStages()) {
       record.getStages().forEach(place -> content.update(place.toString().getBytes(UTF_8)));
     }
@@ -156,7 +174,7 @@ public final class RunEvents {
     return RunRecord.newBuilder(record)
         .setRunId(id)
         .setName(record.hasName() ? record.getName() : id)
-        .setStreams(streams.stream().map(BatchStream::id).toList())
+        .setStreams(ids)
         .build();
   }
 
@@ -182,6 +200,9 @@ public final class RunEvents {
           readers.add(reader);
         }
       }
+    }
+    if (growing != null) {
+      growing.send(run.getRunId(), taker);
     }
   }
 }

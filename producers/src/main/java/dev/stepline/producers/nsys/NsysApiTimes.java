@@ -1,18 +1,19 @@
 package dev.stepline.producers.nsys;
-import dev.stepline.schemas.IntervalUnion;
-import java.util.regex.Pattern;
-import java.util.List;
-import java.nio.file.Path;
+
 import dev.stepline.producers.input.InputFile;
-import java.util.regex.Matcher;
-import java.sql.SQLException;
-import java.util.NavigableMap;
-import dev.stepline.schemas.Progress;
-import java.util.TreeMap;
-import java.util.HashMap;
 import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.IntervalUnion;
+import dev.stepline.schemas.Progress;
 import java.io.IOException;
+import java.nio.file.Path;
+import java.sql.SQLException;
+import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
+import java.util.NavigableMap;
+import java.util.TreeMap;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 
 /** How long the thread of each {@code vllm_step_N} range spent in CUDA's runtime within it. */
 public final class NsysApiTimes {

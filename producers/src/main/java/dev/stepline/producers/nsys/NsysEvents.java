@@ -36,9 +36,8 @@ final class NsysEvents {
               GpuOp.Kind.COPY, "CUPTI_ACTIVITY_KIND_MEMCPY",
               GpuOp.Kind.MEMSET, "CUPTI_ACTIVITY_KIND_MEMSET",
               GpuOp.Kind.GRAPH, "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"));
-  private static final List<String> CALL_TABLES =
-      List.of(RUNTIME,  "CUPTI_ACTIVITY_KIND_DRIVER");
-  
+  private static final List<String> CALL_TABLES = List.of(RUNTIME, "CUPTI_ACTIVITY_KIND_DRIVER");
+
   private static final Set<Long> NVTX_RANGE_TYPES = Set.of(59L, 60L);
   private static final Map<Long, String> COPY_NAMES =
       Map.of(

@@ -1,8 +1,4 @@
 package dev.stepline.producers.spool;
-import java.util.List;
-import org.apache.commons.io.FileUtils;
-import java.util.concurrent.CopyOnWriteArrayList;
-import java.nio.file.Path;
 
 import dev.stepline.schemas.BadInputException;
 import java.io.EOFException;
@@ -10,8 +6,12 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
+import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
+import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
 import org.apache.avro.specific.SpecificRecord;
+import org.apache.commons.io.FileUtils;
 import org.apache.commons.io.IOUtils;
 
 /**

@@ -72,7 +72,8 @@ public final class BaselinePairing {
     profiledByRank.forEach(
         (rank, run) -> {
           NavigableMap<Long, StepTimeline> steps = stepsOfRank.apply(rank);
-          long offset = mayShift ? offsetOf(run, steps, repeat.get(0).getMark().getStep() - firstStep) : 0;
+          long offset =
+              mayShift ? offsetOf(run, steps, repeat.get(0).getMark().getStep() - firstStep) : 0;
           for (int i = 0; i < run.size(); i++) {
             pair(
                 run.get(i),
@@ -82,10 +83,10 @@ public final class BaselinePairing {
                 agreement);
           }
         });
-    }
+  }
 
- private void judge(String name, Agreement agreement) {
- if (agreement.agreeing * 2 < agreement.steps) {
+  private void judge(String name, Agreement agreement) {
+    if (agreement.agreeing * 2 < agreement.steps) {
       throw new BadInputException(
           name
               + ": baseline refused: only "
