@@ -15,7 +15,9 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.util.List;
+import java.util.Set;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** The files of a run folder, and reading one back. */
 public final class RunFolder {
@@ -34,6 +36,31 @@ public final class RunFolder {
   /** In the order of writing. */
   public static final List<String> FILES =
       List.of(TIMELINE, CORRECTED_TIMELINE, ALIGNMENT, FINDINGS, REPORT, PERFETTO, MANIFEST);
+
+  /** Those of the manifest, which a workload's own cannot replace. */
+  private static final Set<String> OWN_FIELDS =
+      Set.of(
+          "format_version",
+          "status",
+          "run_id",
+          "run_name",
+          "segment",
+          "segment_start_ns",
+          "last_segment",
+          "uri",
+          "simulated",
+          "mode",
+          "steps",
+          "kernels",
+          "unattributed_kernels",
+          "traced_timing_used",
+          "sources",
+          "devices",
+          "stages",
+          "counters",
+          "not_checked",
+          "notices",
+          "files");
 
   private RunFolder() {}
 
@@ -99,7 +126,12 @@ public final class RunFolder {
     return fields;
   }
 
-  static void writeManifest(RunResult result, String uri, FileSet files, OutputStream out) {
+  static void writeManifest(
+      RunResult result,
+      @Nullable WorkloadFiles workload,
+      String uri,
+      List<String> files,
+      OutputStream out) {
     RunRecord run = result.run();
     try (JsonOut json = JsonOut.indented(out)) {
       json.object(
@@ -135,7 +167,10 @@ public final class RunFolder {
                             .field("uuid", device.getUuid()));
             StageTotals.write(json, result);
             StepsJson.writeCaveats(json, result);
-            json.field("files", files.names());
+            json.field("files", files);
+            if (workload != null) {
+              workload.addToManifest(json, OWN_FIELDS);
+            }
           });
     }
   }
