@@ -17,10 +17,11 @@ from pathlib import Path
 GRID, BLOCK = (2, 3, 4), (32, 5, 6)
 KERNEL_NS = 2_000
 CONTEXT = "ctx_0x5a"
+# Each ends with two immediates, as from Accel-Sim 2.0.
 INSTRUCTIONS = (
-    "0000 ffffffff 1 R1 MOV 0 0 0",
-    "0010 ffffffff 1 R2 LDG.E 1 R4 4 1 0x7f0000000000 4 0",
-    "0020 ffffffff 0 EXIT 0 0 0",
+    "0000 ffffffff 1 R1 MOV 0 0 0 0",
+    "0010 ffffffff 1 R2 LDG.E 1 R4 4 1 0x7f0000000000 4 0 0",
+    "0020 ffffffff 0 EXIT 0 0 0 0",
 )
 
 driver = ctypes.CDLL(os.environ["STAND_IN_CUDA"] + "/libcuda.so.1")
@@ -72,15 +73,17 @@ def tracer(path):
         "kernel id, kernel mangled name, grid_dimX, grid_dimY, grid_dimZ, #blocks, "
         "block_dimX, block_dimY, block_dimZ, #threads, total_insts, total_reported_insts\n"
     )
+    compresses = os.environ.get("TRACE_FILE_COMPRESS") != "0"
     ids = iter(range(1, 1 << 30))
 
     def launch(name):
         number = next(ids)
-        file = f"kernel-{number}-{CONTEXT}.trace.xz"
+        file = f"kernel-{number}-{CONTEXT}.trace{'.xz' if compresses else ''}"
         count = len(INSTRUCTIONS) if switch.value else 0
         if switch.value:
             listed.write(file + "\n")
-            (folder / file).write_bytes(lzma.compress(trace(name, number).encode(), preset=0))
+            text = trace(name, number).encode()
+            (folder / file).write_bytes(lzma.compress(text, preset=0) if compresses else text)
         sizes = ", ".join(map(str, (*GRID, 24, *BLOCK, 960)))
         stats.write(f"{file}, {mangled(name)}, {sizes}, {count},{count}\n")
 

@@ -1,4 +1,8 @@
 package dev.stepline.profile;
+import java.util.stream.Stream;
+import java.util.stream.Collectors;
+import java.util.Arrays;
+import dev.stepline.testing.Cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -40,10 +44,10 @@ final class StandIns {
     }
     script(
         folder.resolve("bin/nsys"),
-        "exec '" + python + "' '" + SOURCES.resolve("nsys.py") + "' \"$@\"");
+        "exec " + line(python, SOURCES.resolve("nsys.py")) + " \"$@\"");
     script(
         tools.resolve("tracer_tool/traces-processing/post-traces-processing"),
-        "if grep -qs '^post_process ' \"$TOY_FAULT\"; then echo 'error: bad line'; exit 3; fi");
+        "exec sh " + line(SOURCES.resolve("post_process.sh")) + " \"$@\"");
   }
 
   /** The real collector, over the fake CUPTI. */
@@ -69,6 +73,12 @@ final class StandIns {
   Map<String, String> variables(Path place) {
     Map<String, String> variables = new HashMap<>(System.getenv());
     variables.put("PATH", folder.resolve("bin") + File.pathSeparator + System.getenv("PATH"));
+    variables.putAll(ownVariables(place));
+    return variables;
+  }
+
+  private Map<String, String> ownVariables(Path place) {
+    Map<String, String> variables = new HashMap<>();
     variables.put("PYTHONPATH", Needs.ROOT.resolve("producers/plugin/src").toString());
     variables.put("PYTHONDONTWRITEBYTECODE", "1");
     variables.put("STAND_IN_CUDA", folder.toString());
@@ -88,7 +98,28 @@ final class StandIns {
   }
 
   String toyLoop() {
-    return "'" + python + "' '" + SOURCES.resolve("toy_loop.py") + "'";
+    return line(python, SOURCES.resolve("toy_loop.py"));
+  }
+
+  Path python() {
+    return python;
+  }
+
+  /** The command, in this process, on a program's line. */
+  Cli cli(Path place, String program, Object... flags) {
+    Stream<String> own = ownVariables(place).entrySet().stream().map(Object::toString);
+    String command = "env " + line(own.toArray()) + " " + program;
+    Stream<Object> usual =
+        Stream.of("profile", "--command", command, "--model", "stand-in", "--nsys", folder.resolve("bin/nsys"),
+            "--tracer", tracer(), "--tracer-env", "TRACE_FILE_COMPRESS=0", "--min-free-gb", 0);
+    return Cli.run(Stream.concat(usual, Arrays.stream(flags)).toArray());
+  }
+
+  /** For a shell. */
+  static String line(Object... words) {
+    return Arrays.stream(words)
+        .map(word -> "'" + word.toString().replace("'", "'\\''") + "'")
+        .collect(Collectors.joining(" "));
   }
 
   private void build(Object... command) throws Exception {

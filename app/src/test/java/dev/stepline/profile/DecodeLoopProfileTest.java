@@ -1,0 +1,80 @@
+package dev.stepline.profile;
+import java.nio.file.Path;
+import dev.stepline.testing.Needs;
+import dev.stepline.testing.Servers;
+import dev.stepline.producers.profile.JsonFiles;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.stepline.testing.Cli;
+import org.junit.jupiter.api.io.TempDir;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
+
+/** The whole command on a real model's decode loop. Only NVIDIA's programs are stand-ins. */
+@Timeout(600)
+class DecodeLoopProfileTest {
+  private static final int TOKENS = 6;
+
+  /** fake_cuda.py gives every traced kernel three. */
+  private static final int INSTRUCTIONS_PER_KERNEL = 3;
+
+  @TempDir Path folder;
+
+  @Test
+  void threeStagesBecomeOneRunWithInstructions() throws Exception {
+    StandIns standIns = new StandIns(folder);
+    Path out = folder.resolve("run");
+    String loop =
+        StandIns.line(
+            Needs.python("torch", "transformers"),
+            StandIns.SOURCES.resolve("fake_cuda.py"),
+            Needs.ROOT.resolve("producers/plugin/examples/decode_loop.py"),
+            "--tokens",
+            TOKENS);
+
+    Cli profile =
+        standIns.cli(folder, loop, "--repeats", 3, "--out", out, "--bootstrap", Servers.kafka()).succeeded();
+
+    assertThat(profile.err())
+        .containsSubsequence("baseline: done in", "profiled: done in", "plan: 2 steps", "traced: done in");
+    assertThat(profile.out())
+        .contains(
+            "the same steps in the same shapes, and gave the same output tokens",
+            "no other step has its kernels",
+            "steps 1-5 share its kernels; it is the middle one");
+    JsonNode manifest = JsonFiles.read(out.resolve("run.json"));
+    assertThat(manifest.get("status").asText()).isEqualTo("completed");
+    assertThat(manifest.get("trace_steps")).hasToString("[0,3]");
+    assertThat(manifest.get("stage_wall_s").fieldNames())
+        .toIterable()
+        .contains("baseline", "profiled", "traced", "post_process");
+
+    JsonNode baseline = JsonFiles.read(out.resolve("baseline/steps.json"));
+    JsonNode timeline = JsonFiles.read(out.resolve("corrected_timeline.json")).get("steps");
+    assertThat(timeline).hasSize(3 * TOKENS);
+    for (int i = TOKENS; i < timeline.size(); i++) {
+      JsonNode step = timeline.get(i);
+      long wallNs =
+          baseline.get(i).get("monotonic_end_ns").asLong() - baseline.get(i).get("monotonic_start_ns").asLong();
+      assertThat(step.get("kind").asText()).isEqualTo(i % TOKENS == 0 ? "prefill" : "decode");
+      assertThat(step.get("baseline_wall_ns").asLong()).isCloseTo(wallNs, within(1_000_000L));
+      assertThat(step.get("kernels").size()).isGreaterThan(50);
+    }
+
+    int kernels =
+        timeline.get(TOKENS).get("kernels").size() + timeline.get(TOKENS + 3).get("kernels").size();
+    JsonNode alignment = JsonFiles.read(out.resolve("trace_alignment.json"));
+    assertThat(alignment.get("steps")).hasSize(2).allMatch(step -> step.get("exact").asBoolean());
+    assertThat(alignment.get("kernels"))
+        .hasSize(kernels)
+        .allSatisfy(
+            pair -> {
+              JsonNode twin = timeline.get(pair.get("step").asInt()).get("kernels").get(pair.get("seq").asInt());
+              assertThat(pair.get("name")).isEqualTo(twin.get("name"));
+            });
+    assertThat(profile.out()).contains("Aligned: " + kernels + " pairs");
+    assertThat(Cli.run("instructions", out, "--json").json().get("instructions").asLong())
+        .isEqualTo((long) kernels * INSTRUCTIONS_PER_KERNEL);
+  }
+}
