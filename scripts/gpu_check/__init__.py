@@ -10,6 +10,8 @@ ROOT = Path(__file__).resolve().parents[2]
 COLLECTOR = ROOT / "producers" / "collector"
 PLUGIN = ROOT / "producers" / "plugin" / "src"
 MODES = ("eager", "graph")
+# Of the stages of `stepline profile`.
+REPEATS, STEPS_IN_REPEAT = 3, 8
 
 Json = dict[str, Any]
 

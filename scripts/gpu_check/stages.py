@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from gpu_check import COLLECTOR, MODES, PLUGIN, ROOT, Failure, Json, Unavailable, java, processes
+from gpu_check import COLLECTOR, MODES, PLUGIN, REPEATS, ROOT, STEPS_IN_REPEAT, Failure, Json, Unavailable, java, processes
 
 # It leaves time to kill a stuck stage and to write the results within 8 minutes.
 TOTAL_LIMIT_S = 460
@@ -49,6 +49,7 @@ class Stages:
             self._worker(f"reference-{mode}", 45, "reference", mode, injected=False)
             self._worker(f"captures-{mode}", 75, "captures", mode)
             self._keep_recording(mode)
+            self._profile(mode)
         self.analyse(stepline, self._out)
         for mode in MODES:
             self._worker(f"overhead-{mode}", 75, "overhead", mode)
@@ -106,10 +107,11 @@ class Stages:
         mode: str = "graph",
         injected: bool = True,
         stepline: list[str] | None = None,
+        variables: dict[str, str] | None = None,
     ) -> None:
         def measure(limit_s: float) -> Json:
             result = self._work / f"{name}.json"
-            environment = self._environment(name, injected)
+            environment = self._environment(name, injected) | (variables or {})
             environment["GPU_CHECK_DEADLINE_S"] = str(time.monotonic() + limit_s)
             environment["GPU_CHECK_STEPLINE"] = json.dumps(stepline)
             command = [sys.executable, "-m", "gpu_check.worker", stage, mode, str(result)]
@@ -117,6 +119,29 @@ class Stages:
             return dict(json.loads(result.read_text()))
 
         self._run(name, limit_s, measure)
+
+    def _profile(self, mode: str) -> None:
+        """Gives the orders that `stepline profile` would, since this host may have no Java."""
+        for stage, instrument in (("baseline", "none"), ("profiled", "collector")):
+            folder = self._out.resolve() / f"profile-{mode}" / stage
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(parents=True)
+            captures = instrument == "collector"
+            orders = {
+                "format_version": 1,
+                "instrument": instrument,
+                "steps_file": "steps.json",
+                "repeats": REPEATS,
+                "step_sync": True,
+                "gc_between_repeats": True,
+                "capture": [STEPS_IN_REPEAT, (REPEATS - 1) * STEPS_IN_REPEAT] if captures else None,
+            }
+            (folder / "orders.json").write_text(json.dumps(orders))
+            variables = {
+                "STEPLINE_STAGE": str(folder / "orders.json"),
+                "STEPLINE_FILE": str(folder / "capture.link"),
+            }
+            self._worker(f"{stage}-{mode}", 45, "profile", mode, captures, variables=variables)
 
     def _environment(self, name: str, injected: bool) -> dict[str, str]:
         environment = {

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from gpu_check import MODES, Json, capture_checks, nvml_checks, overhead_checks, soak_checks
+from gpu_check import MODES, Json, capture_checks, nvml_checks, overhead_checks, profile_checks, soak_checks
 from gpu_check.outcome import Outcome
 
 
@@ -32,6 +32,7 @@ def checks() -> Iterator[Check]:
     for mode in MODES:
         captures, costs = (f"captures-{mode}",), (f"overhead-{mode}",)
         both, steps = (*captures, f"reference-{mode}"), (f"steps-{mode}", *captures)
+        staged = (f"baseline-{mode}", f"profiled-{mode}", f"reference-{mode}")
         duration = f"within {capture.DURATION_TOLERANCE:.0%}"
         rate = f"{budget}, one every {overhead.LONGEST_INTERVAL_S} s"
         for check in (
@@ -43,6 +44,8 @@ def checks() -> Iterator[Check]:
             Check("memory over captures", flat, soak_checks.memory, captures),
             Check("stepline steps", "as recorded", capture.java_counts, steps),
             Check("corrected walls", wall, capture.corrected_walls, steps),
+            Check("profile: baseline walls", wall, profile_checks.baseline_walls, staged[:1]),
+            Check("profile: capture", "every step, whole", profile_checks.captured_steps, staged),
             Check("overhead idle", budget, overhead.idle, costs),
             Check("overhead capturing", "none", overhead.capturing, costs),
             Check("overhead after", budget, overhead.after, costs),

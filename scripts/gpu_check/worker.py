@@ -14,6 +14,7 @@ from gpu_check import (
     capture_stages,
     nvml_stage,
     overhead_stage,
+    profile_stage,
     soak_stage,
 )
 from gpu_check.device import Cuda, Device
@@ -25,6 +26,7 @@ STAGES: dict[str, Callable[[Device, str], Json]] = {
     "captures": capture_stages.captures,
     "profiler-first": capture_stages.profiler_first,
     "profiler-second": capture_stages.profiler_second,
+    "profile": profile_stage.profile,
     "overhead": overhead_stage.overhead,
     "fresh": overhead_stage.fresh,
     "nvml": nvml_stage.nvml,
