@@ -9,7 +9,19 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from gpu_check import COLLECTOR, MODES, PLUGIN, REPEATS, ROOT, STEPS_IN_REPEAT, Failure, Json, Unavailable, java, processes
+from gpu_check import (
+    COLLECTOR,
+    MODES,
+    PLUGIN,
+    REPEATS,
+    ROOT,
+    STEPS_IN_REPEAT,
+    Failure,
+    Json,
+    Unavailable,
+    java,
+    processes,
+)
 
 # It leaves time to kill a stuck stage and to write the results within 8 minutes.
 TOTAL_LIMIT_S = 460

@@ -3,7 +3,15 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from gpu_check import MODES, Json, capture_checks, nvml_checks, overhead_checks, profile_checks, soak_checks
+from gpu_check import (
+    MODES,
+    Json,
+    capture_checks,
+    nvml_checks,
+    overhead_checks,
+    profile_checks,
+    soak_checks,
+)
 from gpu_check.outcome import Outcome
 
 

@@ -90,7 +90,11 @@ def healthy():
         walls = {"mode": "matched", "profiled_wall_ns": 6 * MS, "corrected_wall_ns": 5.05 * MS}
         stages[f"steps-{mode}"] = {"captured": [step | walls for step in recorded()["captured"]]}
         marked = [{"step": n, "warmup": n < 0, "kv_tokens": 64} for n in range(-2, 10)]
-        stages[f"baseline-{mode}"] = {"marked": marked, "unprofiled_ns": 5 * MS, "wall_ns": 5.05 * MS}
+        stages[f"baseline-{mode}"] = {
+            "marked": marked,
+            "unprofiled_ns": 5 * MS,
+            "wall_ns": 5.05 * MS,
+        }
         stages[f"profiled-{mode}"] = {**recorded(), "marked": [dict(step) for step in marked]}
         # This process is 4% slower than the fresh one from the start.
         stages[f"overhead-{mode}"] = {

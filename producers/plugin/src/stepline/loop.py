@@ -64,7 +64,7 @@ def step(
 
 
 def repeats() -> Iterator[int]:
-    """Loop over this round a workload: `stepline profile` repeats it, and otherwise it runs once."""
+    """For a loop round the workload, which `stepline profile` repeats. Otherwise it runs once."""
     return _stage().repeats() if _PROFILED else iter((0,))
 
 

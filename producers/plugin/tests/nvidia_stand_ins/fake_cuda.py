@@ -1,6 +1,6 @@
 """For tests only: plays CUDA, and tells whichever tool is attached of each made-up kernel.
 
-`python fake_cuda.py SCRIPT...` runs a PyTorch script on the CPU, with a kernel for each leaf module.
+`python fake_cuda.py SCRIPT...` runs a PyTorch script on the CPU, with a kernel a leaf module.
 STAND_IN_CUDA names the folder of libcuda.so.1, and STEPLINE_CUPTI the fake CUPTI.
 """
 

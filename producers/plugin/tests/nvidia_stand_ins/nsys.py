@@ -1,4 +1,4 @@
-"""For tests only: `nsys profile`, over fake_cuda.py. Like the real one, it keeps the environment."""
+"""For tests only: `nsys profile`, over fake_cuda.py. Like nsys, it keeps the environment."""
 
 import json
 import os

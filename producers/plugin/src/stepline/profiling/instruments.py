@@ -12,7 +12,7 @@ from typing import Any
 
 from stepline import loop, process
 from stepline.frames import MAX_COUNT, Counts
-from stepline.profiling import StageError
+from stepline.profiling import StageError, modules
 from stepline.profiling.device import Device, torch_cuda
 from stepline.profiling.orders import Orders
 
@@ -41,14 +41,16 @@ class Instrument:
 class Nsys(Instrument):
     """Starts Nsight Systems after the warm-up, and marks steps for it."""
 
-    def __init__(self, device: Device, alone: bool) -> None:
-        self._device, self._alone = device, alone
+    def __init__(self, device: Device, alone: bool, layerwise: bool) -> None:
+        self._device, self._alone, self._layerwise = device, alone, layerwise
         self._ranges: tuple[Callable[[str], object], Callable[[], object]] | None = None
         self._depth = 0
 
     def before(self, record: Record, counts: Counts) -> None:
         if self._ranges is None and not record["warmup"]:
             self._ranges = _nvtx()
+            if self._layerwise:
+                modules.mark(*self._ranges)
             self._device.start_profiler()
         self._push(record["nvtx_range"])
 
@@ -139,7 +141,7 @@ class Switch(Instrument):
                 self._tool = ctypes.CDLL(path, mode=os.RTLD_NOLOAD | os.RTLD_NOW)
             except OSError:
                 raise StageError(
-                    f"CUDA has not loaded {path}; check it with ldd, and that the program uses a GPU"
+                    f"CUDA has not loaded {path}; check it with ldd, and that a GPU is in use"
                 ) from None
         return self._tool
 
@@ -174,7 +176,7 @@ class Tracer(Switch):
 
 def chosen_by(orders: Orders, device: Device, world_size: int) -> Instrument:
     if orders.instrument == "nsys":
-        return Nsys(device, alone=world_size == 1)
+        return Nsys(device, alone=world_size == 1, layerwise=orders.layerwise_nvtx)
     if orders.instrument == "collector" and orders.capture is not None:
         return Collector(*orders.capture)
     if orders.instrument == "tracer":

@@ -17,6 +17,7 @@ class Orders:
     repeats: int
     step_sync: bool
     gc_between_repeats: bool
+    layerwise_nvtx: bool = False
     # For the collector, which must be started a step ahead: the first global step, and how many.
     capture: tuple[int, int] | None = None
     trace_repeat: int | None = None

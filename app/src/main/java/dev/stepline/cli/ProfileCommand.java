@@ -99,7 +99,7 @@ final class ProfileCommand extends Subcommand {
 
   @Option(
       names = "--layerwise-nvtx",
-      description = "Have vLLM mark each module for nsys. Eager only.")
+      description = "Mark each PyTorch module for nsys. Eager only.")
   private boolean layerwiseNvtx;
 
   @Option(names = "--keep-nsys-rep", description = "Keep nsys's report beside its export.")

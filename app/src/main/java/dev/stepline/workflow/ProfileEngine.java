@@ -53,8 +53,8 @@ final class ProfileEngine {
         ranks() > 1 && options.traceSteps() != null,
         "the tracer would stall the other ranks of a parallel model; add --timing-only");
     refuse(
-        options.layerwiseNvtx() && !(workload.isVllm() && timed().path(EAGER).asBoolean()),
-        "--layerwise-nvtx needs vLLM with --exec-mode eager");
+        options.layerwiseNvtx() && workload.isVllm() && !timed().path(EAGER).asBoolean(),
+        "--layerwise-nvtx needs --exec-mode eager");
   }
 
   int ranks() {
@@ -90,9 +90,7 @@ final class ProfileEngine {
 
   ObjectNode llmKwargs(ProfileStage stage) {
     ObjectNode kwargs = timed();
-    if (stage == ProfileStage.PROFILED && options.layerwiseNvtx()) {
-      kwargs.put(LAYERWISE, true);
-    } else if (stage == ProfileStage.TRACED && tracesWithoutGraphs()) {
+    if (stage == ProfileStage.TRACED && tracesWithoutGraphs()) {
       kwargs.withObjectProperty(COMPILATION).put(GRAPH_MODE, "NONE");
     }
     return kwargs;

@@ -68,7 +68,8 @@ final class ProfileLauncher {
     ProfileStage stage = ProfileStage.PROFILED;
     // Only this user can read it, and nothing leaves it before it has been cleaned.
     Path scratch = cleanup.temporaryFolder("stepline-nsys-");
-    timed(stage, orders(stage, "nsys"), nsys.around(engine.command(), scratch), Map.of());
+    ObjectNode orders = orders(stage, "nsys").put("layerwise_nvtx", options.layerwiseNvtx());
+    timed(stage, orders, nsys.around(engine.command(), scratch), Map.of());
     if (!Files.exists(scratch.resolve(NsysTool.EXPORT))) {
       throw new BadInputException("nsys wrote no export (see " + log(stage) + ")");
     }

@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  * @param traceRepeat null for the first after the warm-up
  * @param stepSync whether each timed step waits for the GPU before and after
  * @param gcBetweenRepeats whether Python's garbage is collected before each repeat
- * @param layerwiseNvtx whether vLLM marks each module for nsys
+ * @param layerwiseNvtx whether each PyTorch module is marked for nsys
  * @param keepNsysReport whether the {@code .nsys-rep} is kept beside its export
  * @param spinlocks whether two more passes find spin loops for the tracer to mark
  * @param allowOtherOutputs whether stages may give different tokens in the same steps

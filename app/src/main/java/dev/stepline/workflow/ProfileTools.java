@@ -21,6 +21,7 @@ import org.jspecify.annotations.Nullable;
 /** The programs and the room that the stages still to run need, found before any of them starts. */
 record ProfileTools(
     @Nullable NsysTool nsys, @Nullable Path collector, @Nullable TracerTool tracer) {
+  private static final String NVDISASM = "NVDISASM";
   private static final long TIMING_BYTES = 1_000_000_000L;
   private static final long TRACING_BYTES = 20_000_000_000L;
 
@@ -178,6 +179,14 @@ record ProfileTools(
     boolean compresses = !"0".equals(options.tracerVariables().get("TRACE_FILE_COMPRESS"));
     if (compresses && onPath("xz", options).isEmpty()) {
       throw new BadInputException("the tracer needs xz on the PATH");
+    }
+    String disassembler =
+        options
+            .tracerVariables()
+            .getOrDefault(NVDISASM, options.variables().getOrDefault(NVDISASM, "nvdisasm"));
+    if (onPath(disassembler, options).isEmpty()) {
+      throw new BadInputException(
+          "NVBit needs the CUDA toolkit's " + disassembler + " on the PATH");
     }
     return tracer;
   }

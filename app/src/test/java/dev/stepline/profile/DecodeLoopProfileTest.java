@@ -1,15 +1,19 @@
 package dev.stepline.profile;
-import java.nio.file.Path;
-import dev.stepline.testing.Needs;
-import dev.stepline.testing.Servers;
-import dev.stepline.producers.profile.JsonFiles;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.Timeout;
-import com.fasterxml.jackson.databind.JsonNode;
-import dev.stepline.testing.Cli;
-import org.junit.jupiter.api.io.TempDir;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.stepline.producers.profile.JsonFiles;
+import dev.stepline.testing.Cli;
+import dev.stepline.testing.Needs;
+import dev.stepline.testing.Servers;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.io.TempDir;
 
 /** The whole command on a real model's decode loop. Only NVIDIA's programs are stand-ins. */
 @Timeout(600)
@@ -34,10 +38,22 @@ class DecodeLoopProfileTest {
             TOKENS);
 
     Cli profile =
-        standIns.cli(folder, loop, "--repeats", 3, "--out", out, "--bootstrap", Servers.kafka()).succeeded();
+        standIns
+            .cli(
+                folder,
+                loop,
+                "--repeats",
+                3,
+                "--layerwise-nvtx",
+                "--out",
+                out,
+                "--bootstrap",
+                Servers.kafka())
+            .succeeded();
 
     assertThat(profile.err())
-        .containsSubsequence("baseline: done in", "profiled: done in", "plan: 2 steps", "traced: done in");
+        .containsSubsequence(
+            "baseline: done in", "profiled: done in", "plan: 2 steps", "traced: done in");
     assertThat(profile.out())
         .contains(
             "the same steps in the same shapes, and gave the same output tokens",
@@ -50,13 +66,17 @@ class DecodeLoopProfileTest {
         .toIterable()
         .contains("baseline", "profiled", "traced", "post_process");
 
+    assertThat(Files.readString(out.resolve("profiled/profile.sqlite"), ISO_8859_1))
+        .contains("GPT2LMHeadModel.transformer.h.5.mlp.c_fc");
+
     JsonNode baseline = JsonFiles.read(out.resolve("baseline/steps.json"));
     JsonNode timeline = JsonFiles.read(out.resolve("corrected_timeline.json")).get("steps");
     assertThat(timeline).hasSize(3 * TOKENS);
     for (int i = TOKENS; i < timeline.size(); i++) {
       JsonNode step = timeline.get(i);
       long wallNs =
-          baseline.get(i).get("monotonic_end_ns").asLong() - baseline.get(i).get("monotonic_start_ns").asLong();
+          baseline.get(i).get("monotonic_end_ns").asLong()
+              - baseline.get(i).get("monotonic_start_ns").asLong();
       assertThat(step.get("kind").asText()).isEqualTo(i % TOKENS == 0 ? "prefill" : "decode");
       assertThat(step.get("baseline_wall_ns").asLong()).isCloseTo(wallNs, within(1_000_000L));
       assertThat(step.get("kernels").size()).isGreaterThan(50);
@@ -70,7 +90,11 @@ class DecodeLoopProfileTest {
         .hasSize(kernels)
         .allSatisfy(
             pair -> {
-              JsonNode twin = timeline.get(pair.get("step").asInt()).get("kernels").get(pair.get("seq").asInt());
+              JsonNode twin =
+                  timeline
+                      .get(pair.get("step").asInt())
+                      .get("kernels")
+                      .get(pair.get("seq").asInt());
               assertThat(pair.get("name")).isEqualTo(twin.get("name"));
             });
     assertThat(profile.out()).contains("Aligned: " + kernels + " pairs");

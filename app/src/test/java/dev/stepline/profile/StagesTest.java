@@ -1,43 +1,45 @@
 package dev.stepline.profile;
-import java.util.List;
-import org.junit.jupiter.params.provider.CsvSource;
-import java.util.UUID;
-import dev.stepline.schemas.BadInputException;
-import dev.stepline.testing.Servers;
-import dev.stepline.connectors.storage.S3Options;
-import org.junit.jupiter.params.ParameterizedTest;
-import dev.stepline.producers.profile.JsonFiles;
-import dev.stepline.testing.Cli;
-import dev.stepline.workflow.ProfileOptions;
-import dev.stepline.testing.Background;
-import java.util.Map;
-import dev.stepline.workflow.Workload;
-import dev.stepline.schemas.Progress;
-import java.util.concurrent.CancellationException;
-import java.util.Arrays;
-import org.junit.jupiter.api.BeforeAll;
-import java.io.IOException;
-import java.nio.file.Path;
-import dev.stepline.producers.profile.TracePlan;
-import java.time.Duration;
-import dev.stepline.workflow.ProfileResult;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.Timeout;
-import java.nio.file.Files;
-import org.junit.jupiter.api.io.TempDir;
-import dev.stepline.workflow.Output;
-import dev.stepline.schemas.KafkaAccess;
-import java.util.stream.Stream;
-import com.fasterxml.jackson.databind.JsonNode;
-import dev.stepline.workflow.Profiler;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
-
 import static org.assertj.core.api.Assertions.tuple;
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.stepline.connectors.storage.S3Options;
+import dev.stepline.producers.profile.JsonFiles;
+import dev.stepline.producers.profile.TracePlan;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.KafkaAccess;
+import dev.stepline.schemas.Progress;
+import dev.stepline.testing.Background;
+import dev.stepline.testing.Cli;
+import dev.stepline.testing.Servers;
+import dev.stepline.workflow.Output;
+import dev.stepline.workflow.ProfileOptions;
+import dev.stepline.workflow.ProfileResult;
+import dev.stepline.workflow.Profiler;
+import dev.stepline.workflow.Workload;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.UUID;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.FutureTask;
+import java.util.stream.Stream;
 import org.assertj.core.api.AbstractThrowableAssert;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
-import java.util.concurrent.FutureTask;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
 /** A profile's stages as real processes, on a loop that goes wrong when told to. */
 @Timeout(300)
 class StagesTest {
@@ -67,8 +69,10 @@ class StagesTest {
     return profile(toy(""), options, false);
   }
 
-  private ProfileResult profile(Workload.Builder workload, ProfileOptions.Builder options, boolean force) {
-    return new Profiler().profile(workload.build(), options.build(), new Output(out().toString(), force));
+  private ProfileResult profile(
+      Workload.Builder workload, ProfileOptions.Builder options, boolean force) {
+    return new Profiler()
+        .profile(workload.build(), options.build(), new Output(out().toString(), force));
   }
 
   private void fault(String stageAndFault) throws IOException {
@@ -100,7 +104,13 @@ class StagesTest {
     ProfileResult result = profile(options().variables(variables).interleave(true).spinlocks(true));
 
     assertThat(starts())
-        .containsExactly("baseline", "profiled", "baseline_after", "spinlock_phase0", "spinlock_phase1", "traced");
+        .containsExactly(
+            "baseline",
+            "profiled",
+            "baseline_after",
+            "spinlock_phase0",
+            "spinlock_phase1",
+            "traced");
     assertThat(result.sameOutputs()).isTrue();
     assertThat(result.plan().picks())
         .extracting(pick -> pick.step().kind(), TracePlan.Pick::represents, TracePlan.Pick::kernels)
@@ -127,20 +137,25 @@ class StagesTest {
   void itResumesAtEachStageThatFailed() throws Exception {
     fault("profiled raise");
     assertRefused(() -> profile(options()))
-        .hasMessageContainingAll("stage profiled failed", "MemoryError: out of GPU memory", "profiled.log", "resumes");
+        .hasMessageContainingAll(
+            "stage profiled failed", "MemoryError: out of GPU memory", "profiled.log", "resumes");
     assertThat(manifest().get("status").asText()).isEqualTo("failed");
     Cli.run("steps", out()).refused("the profile failed");
 
     fault("traced kill");
     assertRefused(() -> profile(options())).hasMessageContaining("stage traced failed: exit 137");
     fault("post_process raise");
-    assertRefused(() -> profile(options())).hasMessageContaining("post_process failed: exit 3: error: bad line");
+    assertRefused(() -> profile(options()))
+        .hasMessageContaining("post_process failed: exit 3: error: bad line");
     mend();
 
     assertThat(profile(options()).stages())
         .extracting(ProfileResult.Stage::name, ProfileResult.Stage::reused)
         .containsExactly(
-            tuple("baseline", true), tuple("profiled", true), tuple("traced", true), tuple("post_process", false));
+            tuple("baseline", true),
+            tuple("profiled", true),
+            tuple("traced", true),
+            tuple("post_process", false));
     assertThat(starts()).containsExactly("baseline", "profiled", "profiled", "traced", "traced");
     assertThat(manifest().get("status").asText()).isEqualTo("completed");
   }
@@ -181,13 +196,15 @@ class StagesTest {
   })
   void aStageThatRanOtherStepsFails(String fault, String message) throws Exception {
     fault(fault);
-    assertRefused(() -> profile(options())).hasMessageContainingAll("not the same run as baseline", message);
+    assertRefused(() -> profile(options()))
+        .hasMessageContainingAll("not the same run as baseline", message);
   }
 
   @Test
   void otherOutputsFailUntilTheyAreAllowed() throws Exception {
     fault("profiled outputs");
-    assertRefused(() -> profile(options().traceSteps(null))).hasMessageContaining("output tokens differ");
+    assertRefused(() -> profile(options().traceSteps(null)))
+        .hasMessageContaining("output tokens differ");
 
     assertThat(profile(options().traceSteps(null).allowOtherOutputs(true)).sameOutputs()).isFalse();
     assertThat(starts()).containsExactly("baseline", "profiled");
@@ -232,17 +249,37 @@ class StagesTest {
   void allThatIsMissingIsNamedBeforeAnythingRuns() {
     Workload.Builder vllm = Workload.vllm("a/model", "Hello").driver("no_such_module:run");
     ProfileOptions.Builder lacking =
-        options().python(standIns.python().toString()).nsys("no-nsys").tracer(place).leastFreeBytes(Long.MAX_VALUE);
+        options()
+            .python(standIns.python().toString())
+            .nsys("no-nsys")
+            .tracer(place)
+            .leastFreeBytes(Long.MAX_VALUE);
 
     assertRefused(() -> profile(vllm, lacking, false))
-        .hasMessageContainingAll("no_such_module", "GB free", "no program no-nsys", "no tracer_tool.so");
+        .hasMessageContainingAll(
+            "no_such_module", "GB free", "no program no-nsys", "no tracer_tool.so");
+    assertRefused(
+            () ->
+                profile(
+                    options()
+                        .tracerVariables(
+                            Map.of("TRACE_FILE_COMPRESS", "0", "NVDISASM", "no-nvdisasm"))))
+        .hasMessageContaining("no-nvdisasm on the PATH");
     assertThat(out().resolve("profile.json")).doesNotExist();
   }
 
   @Test
   void aMissingBucketStopsItAtTheStart() throws Exception {
     standIns
-        .cli(place, standIns.toyLoop(), "--out", "s3://no-such-bucket/run", "--s3-endpoint", Servers.s3(), "--work-dir", out())
+        .cli(
+            place,
+            standIns.toyLoop(),
+            "--out",
+            "s3://no-such-bucket/run",
+            "--s3-endpoint",
+            Servers.s3(),
+            "--work-dir",
+            out())
         .refused("no-such-bucket");
     assertThat(place.resolve("starts")).doesNotExist();
   }
@@ -251,16 +288,24 @@ class StagesTest {
   void theCollectorTimesKernelsAndTheRunGoesToABucket() throws Exception {
     String bucket = "s3://" + Servers.BUCKET + "/profile-" + UUID.randomUUID();
     Profiler profiler =
-        new Profiler(KafkaAccess.at(Servers.kafka()), new S3Options(Servers.s3(), null, null), Progress.NONE, message -> {});
-    ProfileOptions.Builder options = standIns.options(place).collector(standIns.collector()).workFolder(out());
+        new Profiler(
+            KafkaAccess.at(Servers.kafka()),
+            new S3Options(Servers.s3(), null, null),
+            Progress.NONE,
+            message -> {});
+    ProfileOptions.Builder options =
+        standIns.options(place).collector(standIns.collector()).workFolder(out());
 
-    ProfileResult result = profiler.profile(toy("").build(), options.build(), new Output(bucket, false));
+    ProfileResult result =
+        profiler.profile(toy("").build(), options.build(), new Output(bucket, false));
 
     assertThat(out().resolve("profiled/capture.link")).exists();
     assertThat(result.coverage()).isEqualTo(new ProfileResult.Coverage(10, 10, 10));
-    JsonNode stored = Cli.run("instructions", bucket, "--s3-endpoint", Servers.s3(), "--json").json();
+    JsonNode stored =
+        Cli.run("instructions", bucket, "--s3-endpoint", Servers.s3(), "--json").json();
     assertThat(stored.get("instructions").asLong()).isEqualTo(30);
-    assertRefused(() -> profiler.profile(toy("").build(), options.build(), new Output(bucket, false)))
+    assertRefused(
+            () -> profiler.profile(toy("").build(), options.build(), new Output(bucket, false)))
         .hasMessageContaining("--force");
   }
 
@@ -268,9 +313,19 @@ class StagesTest {
   void tracingIsAddedToATimedRunAndAPoorAlignmentFailsTheGate() throws Exception {
     String loop = standIns.toyLoop();
     JsonNode timed =
-        standIns.cli(place, loop, "--timing-only", "--json", "--out", out(), "--bootstrap", Servers.kafka()).json();
+        standIns
+            .cli(
+                place,
+                loop,
+                "--timing-only",
+                "--json",
+                "--out",
+                out(),
+                "--bootstrap",
+                Servers.kafka())
+            .json();
     assertThat(timed.get("phases")).hasSize(2);
-    assertThat(out().resolve("trace_alignment.json")).doesNotExist();
+    assertThat(out().resolve("traced")).doesNotExist();
     fault("traced kernels");
 
     Cli traced = standIns.cli(place, loop, "--out", out(), "--bootstrap", Servers.kafka());
@@ -297,7 +352,9 @@ class StagesTest {
         "--command true --prompt Hi | runs no vLLM"
       })
   void flagsThatCannotWorkAreRefused(String flags, String message) {
-    Cli.run(Stream.concat(Stream.of("profile", "--out", out()), Arrays.stream(flags.split(" "))).toArray())
+    Cli.run(
+            Stream.concat(Stream.of("profile", "--out", out()), Arrays.stream(flags.split(" ")))
+                .toArray())
         .refused(message);
     assertThat(out()).doesNotExist();
   }

@@ -1,21 +1,21 @@
 package dev.stepline.profile;
-import java.util.stream.Stream;
-import java.util.stream.Collectors;
-import java.util.Arrays;
-import dev.stepline.testing.Cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.stepline.testing.Child;
+import dev.stepline.testing.Cli;
 import dev.stepline.testing.Needs;
 import dev.stepline.workflow.ProfileOptions;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** Stand-ins for NVIDIA's programs, built in a folder, and profiles that use them. */
 final class StandIns {
@@ -43,8 +43,7 @@ final class StandIns {
       Files.copy(driver, tools.resolve(tool));
     }
     script(
-        folder.resolve("bin/nsys"),
-        "exec " + line(python, SOURCES.resolve("nsys.py")) + " \"$@\"");
+        folder.resolve("bin/nsys"), "exec " + line(python, SOURCES.resolve("nsys.py")) + " \"$@\"");
     script(
         tools.resolve("tracer_tool/traces-processing/post-traces-processing"),
         "exec sh " + line(SOURCES.resolve("post_process.sh")) + " \"$@\"");
@@ -92,8 +91,8 @@ final class StandIns {
     return ProfileOptions.builder()
         .variables(variables(place))
         .tracer(tracer())
-        // So that the host need not have xz.
-        .tracerVariables(Map.of("TRACE_FILE_COMPRESS", "0"))
+        // So that the host needs neither xz nor nvdisasm.
+        .tracerVariables(Map.of("TRACE_FILE_COMPRESS", "0", "NVDISASM", "true"))
         .leastFreeBytes(0L);
   }
 
@@ -110,8 +109,22 @@ final class StandIns {
     Stream<String> own = ownVariables(place).entrySet().stream().map(Object::toString);
     String command = "env " + line(own.toArray()) + " " + program;
     Stream<Object> usual =
-        Stream.of("profile", "--command", command, "--model", "stand-in", "--nsys", folder.resolve("bin/nsys"),
-            "--tracer", tracer(), "--tracer-env", "TRACE_FILE_COMPRESS=0", "--min-free-gb", 0);
+        Stream.of(
+            "profile",
+            "--command",
+            command,
+            "--model",
+            "stand-in",
+            "--nsys",
+            folder.resolve("bin/nsys"),
+            "--tracer",
+            tracer(),
+            "--tracer-env",
+            "TRACE_FILE_COMPRESS=0",
+            "--tracer-env",
+            "NVDISASM=true",
+            "--min-free-gb",
+            0);
     return Cli.run(Stream.concat(usual, Arrays.stream(flags)).toArray());
   }
 

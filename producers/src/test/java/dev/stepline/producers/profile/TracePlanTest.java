@@ -1,15 +1,17 @@
 package dev.stepline.producers.profile;
-import java.util.List;
-import java.util.Random;
-import java.util.Map;
-import java.util.stream.Stream;
-import java.util.Collections;
-import org.junit.jupiter.api.Test;
-import java.util.HashMap;
-import java.util.ArrayList;
-import dev.stepline.schemas.avro.Shape;
+
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.stepline.schemas.avro.Shape;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
 
 class TracePlanTest {
   private final List<MarkedStep> steps = new ArrayList<>();
@@ -22,7 +24,8 @@ class TracePlanTest {
       long step = steps.size();
       Shape shape = new Shape(i == 0 ? 6L : 0L, i == 0 ? 0L : 1L, 1L, 6L + i, null);
       steps.add(new MarkedStep(step, 0, repeat, i, false, false, shape, 1, null));
-      sequences.put(step, new LaunchSequence(text.substring(0, 1), text, text.startsWith("-") ? 0 : 5, 0));
+      sequences.put(
+          step, new LaunchSequence(text.substring(0, 1), text, text.startsWith("-") ? 0 : 5, 0));
     }
   }
 
@@ -44,7 +47,8 @@ class TracePlanTest {
       repeat(1, texts);
 
       assertThat(plan("plan").steps().stream().map(step -> texts.get(step).charAt(0)))
-          .containsExactlyInAnyOrderElementsOf(texts.stream().map(text -> text.charAt(0)).distinct().toList());
+          .containsExactlyInAnyOrderElementsOf(
+              texts.stream().map(text -> text.charAt(0)).distinct().toList());
       assertThat(plan("plan:sizes").steps().stream().map(texts::get))
           .containsExactlyInAnyOrderElementsOf(texts.stream().distinct().toList());
       assertThat(plan("plan").picks().stream().flatMap(pick -> pick.represents().stream()))
@@ -66,7 +70,10 @@ class TracePlanTest {
         .containsExactly(
             "no other step has its kernels",
             "steps 1-4, 6 share its kernels, in 3 sets of launch sizes; it has the commonest, as do 2 more");
-    assertThat(plan.notes()).singleElement().asString().contains("1 kernel sequence that the traced repeat lacks");
+    assertThat(plan.notes())
+        .singleElement()
+        .asString()
+        .contains("1 kernel sequence that the traced repeat lacks");
   }
 
   @Test
@@ -78,6 +85,7 @@ class TracePlanTest {
     assertThat(plan.steps()).containsExactly(0, 2, 10, 26);
     assertThat(plan.notes()).singleElement().asString().contains("[1]");
     assertThat(plan("5, 2,5").steps()).containsExactly(2, 5);
-    assertThatThrownBy(() -> plan("32")).hasMessageContaining("no step 32 to trace: repeat 1 has 32 steps");
+    assertThatThrownBy(() -> plan("32"))
+        .hasMessageContaining("no step 32 to trace: repeat 1 has 32 steps");
   }
 }
