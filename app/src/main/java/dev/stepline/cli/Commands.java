@@ -12,6 +12,7 @@ final class Commands {
           RunCommand.class,
           StepsCommand.class,
           LayersCommand.class,
+          InstructionsCommand.class,
           FindingsCommand.class,
           CompareCommand.class,
           ServeCommand.class,

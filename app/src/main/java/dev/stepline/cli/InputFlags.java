@@ -21,7 +21,7 @@ final class InputFlags {
       arity = "0..*",
       paramLabel = "FILE",
       description =
-          "torch.profiler traces, Nsight Systems exports, step tables, nvidia-smi logs, files of the plugin or the agent, or folders of them.")
+          "torch.profiler traces, Nsight Systems exports, step tables, nvidia-smi logs, NVBit tracers' output, files of the plugin or the agent, or folders of them.")
   private List<String> locations = new ArrayList<>();
 
   @Option(

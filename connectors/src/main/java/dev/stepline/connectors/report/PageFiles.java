@@ -33,6 +33,7 @@ public final class PageFiles {
           "layergrid",
           "layermap",
           "findings",
+          "instructions",
           "tables",
           "step",
           "runs",

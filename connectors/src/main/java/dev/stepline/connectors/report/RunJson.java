@@ -1,5 +1,6 @@
 package dev.stepline.connectors.report;
 
+import dev.stepline.connectors.result.InstructionsJson;
 import dev.stepline.connectors.result.RunResult;
 import dev.stepline.connectors.result.StepsJson;
 import dev.stepline.schemas.FindingJson;
@@ -43,6 +44,7 @@ public final class RunJson {
         .objects(
             result.timeShares(),
             share -> json.field("label", share.label()).field("ns", share.totalNs()));
+    InstructionsJson.writeForPage(json, result.traced());
   }
 
   /** The extent is in nanoseconds if the run is timed, and else in step numbers. */

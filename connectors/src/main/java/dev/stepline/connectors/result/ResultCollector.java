@@ -36,6 +36,7 @@ public final class ResultCollector implements Consumer<TimelineRecord> {
   private final Map<Integer, RankStatus> workers = new TreeMap<>();
   private final Map<String, MetricSummary> metrics = new TreeMap<>();
   private final Map<String, Long> counters = new TreeMap<>();
+  private final TracedKernels traced = TracedKernels.collecting();
   private final Notices notices = new Notices();
   private final Map<String, Finding> closedEarlier = new LinkedHashMap<>();
   private final Reading reading;
@@ -106,6 +107,8 @@ public final class ResultCollector implements Consumer<TimelineRecord> {
       metrics.merge(one.name() + one.labels(), one, MetricSummary::then);
     } else if (entry instanceof RankStatus status) {
       workers.put(status.getRank(), status);
+    } else {
+      traced.add(entry);
     }
   }
 
@@ -160,6 +163,10 @@ public final class ResultCollector implements Consumer<TimelineRecord> {
         List.copyOf(workers.values()),
         List.copyOf(metrics.values()),
         TimeShare.of(steps),
-        notices.of(whole, workers.values(), gpusUnmatched));
+        traced,
+        Stream.concat(
+                notices.of(whole, workers.values(), gpusUnmatched).stream(),
+                traced.notices().stream())
+            .toList());
   }
 }

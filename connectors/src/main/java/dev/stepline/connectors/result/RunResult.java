@@ -28,6 +28,7 @@ public record RunResult(
     List<RankStatus> workers,
     List<MetricSummary> metrics,
     List<TimeShare> timeShares,
+    TracedKernels traced,
     List<String> notices) {
 
   public RunRecord run() {
@@ -49,6 +50,7 @@ public record RunResult(
         workers,
         metrics,
         timeShares,
+        traced,
         Stream.concat(notices.stream(), Stream.of(notice)).toList());
   }
 

@@ -60,7 +60,11 @@ public final class StageFilter implements UnaryOperator<TimelineRecord> {
     } else if (entry.getValue() instanceof WorkChunk chunk) {
       return ranks.contains(chunk.getRank());
     }
-    return !(entry.getValue() instanceof OperatorEntry row) || ranks.contains(row.getRank());
+    Integer rank =
+        entry.getValue() instanceof OperatorEntry row
+            ? Integer.valueOf(row.getRank())
+            : TracedKernels.rankOf(entry.getValue());
+    return rank == null || ranks.contains(rank);
   }
 
   private Seal narrowed(Seal seal) {
