@@ -159,7 +159,7 @@ final class InstructionPrinter {
     }
     if (kernels.stream().anyMatch(InstructionSums::hasUnaddressedTraffic)) {
       out.println(
-          "\"over\": the trace has no sizes for bulk copies and textures, so the bandwidth is unknown.");
+          "\"over\": the trace has no sizes for some texture reads or bulk copies, so the bandwidth is unknown.");
     }
   }
 

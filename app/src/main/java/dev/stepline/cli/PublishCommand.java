@@ -10,6 +10,8 @@ final class PublishCommand extends Subcommand {
   @Mixin private InputFlags input = new InputFlags();
 
   @Mixin private LayerKindsFlag model = new LayerKindsFlag();
+  @Mixin private FollowFlags follow = new FollowFlags();
+
   @Mixin private KafkaFlags kafka = new KafkaFlags();
 
   @Mixin private S3Flags s3 = new S3Flags();
@@ -19,6 +21,6 @@ final class PublishCommand extends Subcommand {
     main.out()
         .println(
             main.stepline(kafka.access(), s3)
-                .publish(input.inputs().withModelConfig(model.config())));
+                .publish(follow.applyTo(input.inputs()).withModelConfig(model.config())));
   }
 }

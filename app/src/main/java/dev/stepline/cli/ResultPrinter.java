@@ -49,6 +49,9 @@ final class ResultPrinter {
               + Text.number(result.total(RankTotals::unattributedKernels))
               + " unattributed)");
     }
+    if (!result.traced().launches().isEmpty()) {
+      facts.add(Text.count(result.traced().instructions(), "traced warp instruction"));
+    }
     run.getDevices().stream()
         .map(Device::getName)
         .filter(Objects::nonNull)

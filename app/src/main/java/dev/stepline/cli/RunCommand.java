@@ -18,6 +18,8 @@ final class RunCommand extends Subcommand {
 
   @Mixin private InputFlags input = new InputFlags();
   @Mixin private LayerKindsFlag model = new LayerKindsFlag();
+  @Mixin private FollowFlags follow = new FollowFlags();
+
   @Mixin private RunFlags flags = new RunFlags();
 
   @Override
@@ -25,6 +27,7 @@ final class RunCommand extends Subcommand {
     flags.runAndPrint(
         main,
         out,
-        (stepline, output) -> stepline.run(input.inputs().withModelConfig(model.config()), output));
+        (stepline, output) ->
+            stepline.run(follow.applyTo(input.inputs()).withModelConfig(model.config()), output));
   }
 }

@@ -16,6 +16,7 @@ import dev.stepline.producers.events.RunEvents;
 import dev.stepline.producers.files.FileImport;
 import dev.stepline.producers.input.HostDetail;
 import dev.stepline.producers.input.ImportOptions;
+import dev.stepline.producers.nvbit.InstructionImport;
 import dev.stepline.producers.spool.Sequence;
 import dev.stepline.producers.spool.Spool;
 import dev.stepline.schemas.BadInputException;
@@ -29,6 +30,7 @@ import dev.stepline.schemas.avro.ReferencePoint;
 import dev.stepline.schemas.avro.RunRecord;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 
 /** Turns inputs into events, or into results with no broker. */
@@ -121,11 +123,17 @@ final class InputLoader {
     Preloading.start();
     boolean paired = !inputs.baselines().isEmpty();
     ImportOptions options = paired ? inputs.options().withTablesProfiled() : inputs.options();
+    Duration quiet = options.followQuiet();
+    List<Path> paths = inputs.locations().stream().map(Path::of).toList();
+    if (quiet != null && profile != null) {
+      throw new BadInputException(
+          profile + ": --follow takes a tracer's own folder or log, not a profile");
+    }
     RunEvents events =
         profile != null
             ? workloads.read(profile, inputs, spool, toStore)
             : FileImport.read(
-                inputs.locations().stream().map(Path::of).toList(), options, spool, progress);
+                paths.subList(0, paths.size() - (quiet == null ? 0 : 1)), options, spool, progress);
     events.details().setLayerKinds(layerKinds);
     if (inputs.name() != null) {
       events.details().setName(inputs.name());
@@ -143,6 +151,9 @@ final class InputLoader {
               "Steps are judged against the reference from "
                   + Text.shorten(earlier, MOST_SHOWN_CHARS)
                   + ".");
+    }
+    if (quiet != null) {
+      InstructionImport.follow(paths.get(paths.size() - 1), quiet, events);
     }
     return events;
   }
@@ -163,7 +174,12 @@ final class InputLoader {
     RunRecord.Builder details = events.details();
     for (String location : inputs.baselines()) {
       ImportOptions own =
-          inputs.options().withRun(null).withStage(null).withHostDetail(HostDetail.NONE);
+          inputs
+              .options()
+              .withFollowQuiet(null)
+              .withRun(null)
+              .withStage(null)
+              .withHostDetail(HostDetail.NONE);
       ImportOptions options =
           isRun(location) || workloads.isAt(location) ? own.withStepRange(null) : own;
       RunResult repeat =

@@ -4,6 +4,7 @@ import dev.stepline.producers.input.HostDetail;
 import dev.stepline.producers.input.ImportOptions;
 import dev.stepline.schemas.BadInputException;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -55,6 +56,14 @@ public record Inputs(
 
   public Inputs withBaselines(String... repeats) {
     return new Inputs(locations, List.of(repeats), options, name, lastSegments, judging);
+  }
+
+  /**
+   * The last location is a tracer that is still writing. It has finished after this much silence.
+   */
+  public Inputs following(Duration quiet) {
+    return new Inputs(
+        locations, baselines, options.withFollowQuiet(quiet), name, lastSegments, judging);
   }
 
   public Inputs withJudging(Judging other) {

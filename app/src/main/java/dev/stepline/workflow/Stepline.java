@@ -63,6 +63,10 @@ public final class Stepline {
 
   /** Sends files through Kafka and the topology, and stores the run. */
   public StoredRun run(Inputs inputs, Output output) {
+    if (inputs.options().followQuiet() != null && output.recording() != null) {
+      throw new BadInputException(
+          "--record needs the tracer's whole output, so it does not go with --follow");
+    }
     return run(
         "run", spool -> loader.eventsToStore(inputs, spool), inputs.judging().rules(), output);
   }

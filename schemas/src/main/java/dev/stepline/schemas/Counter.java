@@ -63,6 +63,7 @@ public enum Counter {
     return this != NESTED_STEP_RANGES
         && this != WORK_OUTSIDE_STEPS
         && this != SKIPPED_FILES
+        && this != CUT_KERNEL_TRACES
         && this != DUPLICATE_BATCHES;
   }
 

@@ -13,7 +13,7 @@ import java.util.Map;
  * opcode          the index in opcodes
  * programCounter  less the previous row's
  * idleLanes       a bit for each lane that is not active
- * accessBytes     what each lane reads or writes; 0 for a row with no addresses
+ * accessBytes     what each lane reads or writes, or a whole bulk copy; 0 with no addresses
  * addresses       for each row with accessBytes and an active lane: the first lane's address less
  *                 the previous such row's. With more lanes, then 1 and the one step between them
  *                 all, or 0 and each lane's address less that of the lane before
@@ -23,7 +23,7 @@ public final class InstructionColumnsCodec {
   public static final int LANES = 32;
   public static final int MOST_ROWS = 16_384;
   public static final int MOST_OPCODE_CHARS = 100;
-  public static final int MOST_ACCESS_BYTES = 1024;
+  public static final int MOST_ACCESS_BYTES = 1 << 20;
 
   private static final int MOST_OPCODES = 512;
   private static final int FULL_BYTES = 128 * 1024;

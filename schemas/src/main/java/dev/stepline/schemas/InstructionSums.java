@@ -18,16 +18,11 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Function;
 import java.util.function.Predicate;
-import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** The figures of one traced launch or of several. What the trace cannot tell is null. */
 public final class InstructionSums {
   public static final int SECTOR_BYTES = 32;
-
-  /** Instructions that move global data at addresses which no tracer's line gives. */
-  private static final Pattern UNADDRESSED =
-      Pattern.compile("UTMA(LDG|STG|REDG)|UBLK(CP|RED)|TEX.?|TLD.*|SU(LD|ST|ATOM|RED)");
 
   private static final Set<String> MULTIPLY_ADDS = Set.of("FFMA", "HFMA2", "DFMA", "IDP", "IDP4A");
 
@@ -58,6 +53,7 @@ public final class InstructionSums {
         0L,
         0L,
         new TreeMap<>(),
+        0L,
         0L);
   }
 
@@ -104,6 +100,7 @@ public final class InstructionSums {
     counts.setSectors(counts.getSectors() + more.getSectors());
     counts.setLeastSectors(counts.getLeastSectors() + more.getLeastSectors());
     counts.setBankConflicts(counts.getBankConflicts() + more.getBankConflicts());
+    counts.setUnsizedInstructions(counts.getUnsizedInstructions() + more.getUnsizedInstructions());
     more.getOpcodes().forEach((name, count) -> counts.getOpcodes().merge(name, count, Long::sum));
     more.getWastedSectors()
         .forEach((site, count) -> counts.getWastedSectors().merge(site, count, Long::sum));
@@ -231,9 +228,9 @@ public final class InstructionSums {
     return ratio(counts.getLeastSectors(), counts.getGlobal().getRequests());
   }
 
-  /** Whether some global traffic, such as bulk tensor copies, is missing from the bytes. */
+  /** Whether some global traffic, such as texture reads, is missing from the bytes. */
   public boolean hasUnaddressedTraffic() {
-    return countOf(UNADDRESSED.asMatchPredicate()) > 0;
+    return counts.getUnsizedInstructions() > 0;
   }
 
   public int timedLaunches() {

@@ -3,6 +3,7 @@ package dev.stepline.connectors.folder;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
+import dev.stepline.connectors.result.InstructionsJson;
 import dev.stepline.connectors.result.RankTotals;
 import dev.stepline.connectors.result.RunResult;
 import dev.stepline.connectors.result.StepFigures;
@@ -29,8 +30,8 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Writes {@code corrected_timeline.json} and {@code trace_alignment.json} with the fields of
- * cascade-profiler's run directory, null where a run cannot know them, and Stepline's beside them.
+ * Writes {@code corrected_timeline.json} with the fields of cascade-profiler's run directory, null
+ * where a run cannot know them, and Stepline's beside them.
  */
 final class CorrectedTimelineJson {
   private static final List<String> PHASES = List.of("baseline", "profiled");
@@ -65,6 +66,7 @@ final class CorrectedTimelineJson {
   private final Map<String, KindSummary> summaries = new TreeMap<>();
 
   private final @Nullable WorkloadTimeline workload;
+  private final Map<String, String> mangledNames = new HashMap<>();
   private long written;
 
   private CorrectedTimelineJson(JsonOut json, @Nullable WorkloadTimeline workload) {
@@ -87,33 +89,8 @@ final class CorrectedTimelineJson {
     }
   }
 
-  /** No instruction trace is part of a run, so nothing is aligned. */
-  static void writeAlignment(RunResult result, OutputStream out) {
-    try (JsonOut json = JsonOut.indented(out)) {
-      json.object(
-          () -> {
-            json.field("format_version", RunFolder.FORMAT_VERSION)
-                .field("simulated", result.run().getSimulated());
-            json.name("provenance")
-                .object(
-                    () ->
-                        json.field("trace_repeat", null)
-                            .field("run_name", result.run().getName())
-                            .field("traced_steps", List.of())
-                            .field("traced_timing_used", false));
-            json.field("steps", List.of()).field("kernels", List.of());
-            json.name("unmatched")
-                .object(
-                    () ->
-                        json.field("n_tracer", 0)
-                            .field("n_timeline", 0)
-                            .field("tracer", List.of())
-                            .field("timeline", List.of()));
-          });
-    }
-  }
-
   private void writeFields(RunResult result, Path timeline, Progress.Task task) {
+    mangledNames.putAll(result.traced().mangledNames());
     json.field("format_version", RunFolder.FORMAT_VERSION);
     json.name("meta").object(() -> writeMeta(result.run()));
     json.field("kernels", result.total(RankTotals::kernels))
@@ -245,27 +222,19 @@ final class CorrectedTimelineJson {
 
   private void writeKernel(int seq, PlacedOp kernel, long wallStartNs) {
     GpuOp op = kernel.op();
-    List<Long> geometry = geometryOf(op);
-    json.field("seq", seq)
-        .field("name", op.name())
-        .field("grid", geometry == null ? null : geometry.subList(0, 3))
-        .field("block", geometry == null ? null : geometry.subList(3, 6))
-        .field("stream", op.stream())
+    String mangled = mangledNames.get(op.name());
+    InstructionsJson.writeIdentity(
+        json.field("seq", seq), requireNonNullElse(mangled, op.name()), op.geometry());
+    if (mangled != null) {
+      json.field("demangled_name", op.name());
+    }
+    json.field("stream", op.stream())
         .field("duration_ns", op.timed() ? op.durationNs() : null)
         .field("start_offset_ns", op.timed() ? op.startNs() - wallStartNs : null)
         .field("corrected_duration_ns", op.timed() ? kernel.correctedDurationNs() : null)
         .field(
             "corrected_start_offset_ns",
             op.timed() ? kernel.correctedStartNs() - wallStartNs : null);
-  }
-
-  private static @Nullable List<Long> geometryOf(GpuOp op) {
-    String[] parts = requireNonNullElse(op.geometry(), "").split(",", -1);
-    try {
-      return parts.length == 6 ? Arrays.stream(parts).map(Long::valueOf).toList() : null;
-    } catch (NumberFormatException unusable) {
-      return null;
-    }
   }
 
   private void writeUnknown(List<String> fields) {

@@ -129,7 +129,7 @@ public final class SegmentWriter implements AutoCloseable {
     try (Progress.Task task = progress.start("Writing for Perfetto", result.steps().size())) {
       write(RunFolder.PERFETTO, out -> PerfettoTrace.write(result, source, task, out));
     }
-    write(RunFolder.ALIGNMENT, out -> CorrectedTimelineJson.writeAlignment(result, out));
+    write(RunFolder.ALIGNMENT, out -> AlignmentJson.write(result, out));
     write(
         RunFolder.REPORT,
         out -> Report.write(result, Storage.at(staging.toString(), S3Options.DEFAULTS), out));

@@ -161,7 +161,8 @@ function showRun(run) {
   byId("steps").hidden = byId("layers").hidden = !hasSteps;
   byId("totals").hidden = !summary;
   if (chart) whenChanged("chart", [chart, run, summary, link.zone, link.scale, hash], () => showChart(run, chart, summary));
-  if (step !== undefined) whenChanged("step", [step, hash], () => showStep(step, run));
+  tracedKernels = summary?.instructions ?? [];
+  if (step !== undefined) whenChanged("step", [step, hash, tracedKernels.length], () => showStep(step, run));
   whenChanged("marker", [shownStep], () => {
     chartView.update({ step: shownStep });
     layerView.draw();

@@ -38,7 +38,7 @@ public final class WorkloadFolder {
   public static final List<String> STAGES = List.of(BASELINE, PROFILED, TRACED);
 
   /** The folders that are read whole, and so fetched from S3 even when nothing is stored. */
-  public static final List<String> READ_STAGES = List.of();
+  public static final List<String> READ_STAGES = List.of(TRACED);
 
   /** The files beside the stages that are stored with a run. */
   public static final List<String> KEPT_FILES =

@@ -6,7 +6,10 @@ import com.fasterxml.jackson.databind.JsonNode;
 import dev.stepline.producers.events.RunEvents;
 import dev.stepline.producers.files.FileImport;
 import dev.stepline.producers.input.ImportOptions;
+import dev.stepline.producers.input.WrongKindException;
 import dev.stepline.producers.nsys.NsysApiTimes;
+import dev.stepline.producers.nvbit.InstructionImport;
+import dev.stepline.producers.nvbit.TracerInputs;
 import dev.stepline.producers.spool.Sequence;
 import dev.stepline.producers.spool.Spool;
 import dev.stepline.schemas.BadInputException;
@@ -67,11 +70,30 @@ public final class WorkloadImport {
             WorkloadFolder.manifest(path), JsonFile.object(path.resolve(WorkloadFolder.WORKLOAD)));
     description.addDiagnostics(
         JsonFile.object(path.resolve(WorkloadFolder.RECONCILE), "diagnostics").path("diagnostics"));
-    return new WorkloadImport(description, options, spool, progress).readFolder(path);
+    WorkloadImport reader = new WorkloadImport(description, options, spool, progress);
+    Result result = reader.readFolder(path);
+    reader.readTraced(path.resolve(WorkloadFolder.TRACED), result.events());
+    return result;
+  }
+
+  /** The timings stand without it, so a stage with nothing that Stepline reads is only noted. */
+  private void readTraced(Path folder, RunEvents events) {
+    TracerInputs tracers = new TracerInputs();
+    tracers.takeFolder(folder);
+    try {
+      InstructionImport.read(tracers.outputs(), events, spool, progress);
+    } catch (WrongKindException e) {
+      events
+          .details()
+          .getNotices()
+          .add(
+              "No instructions were read. "
+                  + BadInputException.describe(e)
+                      .replace(folder.toString(), WorkloadFolder.TRACED));
+    }
   }
 
   private Result readFolder(Path folder) {
-    // Instruction traces join the run here: add the folder TRACED to captures and to READ_STAGES.
     Optional<Path> capture =
         Stream.of(WorkloadFolder.EXPORT, WorkloadFolder.LINK)
             .map(folder::resolve)

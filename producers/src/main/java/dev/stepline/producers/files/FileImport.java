@@ -5,6 +5,7 @@ import dev.stepline.producers.input.FileContents;
 import dev.stepline.producers.input.HostTotals;
 import dev.stepline.producers.input.ImportOptions;
 import dev.stepline.producers.input.Worker;
+import dev.stepline.producers.nvbit.InstructionImport;
 import dev.stepline.producers.operators.OperatorTable;
 import dev.stepline.producers.spool.Sequence;
 import dev.stepline.producers.spool.Spool;
@@ -75,6 +76,8 @@ public final class FileImport {
       run.events.addOperators(run.operators);
     }
     run.describe(input, options);
+    InstructionImport.read(input.tracerOutputs(), run.events, spool, progress);
+    InstructionImport.attach(input.tracerOutputs(), run.events);
     return run.events;
   }
 

@@ -5,6 +5,8 @@ import dev.stepline.producers.input.ImportOptions;
 import dev.stepline.producers.input.Limits;
 import dev.stepline.producers.input.WrongKindException;
 import dev.stepline.producers.nsys.NsysReportReader;
+import dev.stepline.producers.nvbit.TracerInputs;
+import dev.stepline.producers.nvbit.TracerOutput;
 import dev.stepline.producers.spool.Spool;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Progress;
@@ -37,6 +39,7 @@ final class InputFiles {
   private final Spool spool;
   private final Progress progress;
   private final List<ReadFile> files = new ArrayList<>();
+  private final TracerInputs tracers = new TracerInputs();
   private final List<String> skipped = new ArrayList<>();
 
   InputFiles(List<Path> paths, ImportOptions options, Spool spool, Progress progress) {
@@ -70,6 +73,10 @@ final class InputFiles {
     return files;
   }
 
+  List<TracerOutput> tracerOutputs() {
+    return tracers.outputs();
+  }
+
   /** Whether some trace is named as vLLM-Omni's profiler names them. */
   boolean isStaged() {
     return staged;
@@ -84,10 +91,19 @@ final class InputFiles {
     if (files.size() == MOST_FILES) {
       throw BadInputException.of(path, Limits.exceeded("with it the run has", MOST_FILES, "files"));
     }
-    files.add(
-        CaptureName.of(path) == null
-            ? ReadFile.read(path, options, spool, progress)
-            : readCapture(path));
+    if (TracerInputs.isNamedAsOne(path) && tracers.takeFile(path)) {
+      return;
+    }
+    try {
+      files.add(
+          CaptureName.of(path) == null
+              ? ReadFile.read(path, options, spool, progress)
+              : readCapture(path));
+    } catch (WrongKindException e) {
+      if (!tracers.takeFile(path)) {
+        throw e;
+      }
+    }
   }
 
   /** The profiler's gzip removes the trace when it is done, which can be at any time. */
@@ -143,8 +159,12 @@ final class InputFiles {
 
   /** Only in a folder that the user named are capture folders entered. */
   private void readFolder(Path folder, boolean named) {
-    List<Path> entries = withoutExtras(list(folder));
-
+    int tracersBefore = tracers.outputs().size();
+    boolean traced = tracers.takeFolder(folder);
+    List<Path> entries =
+        withoutExtras(list(folder)).stream()
+            .filter(entry -> !traced || !TracerInputs.owns(entry))
+            .toList();
     int before = files.size();
     for (Path path : entries) {
       String name = Text.shorten(path.getFileName().toString(), 120);
@@ -163,14 +183,20 @@ final class InputFiles {
         }
       }
     }
-    if (files.size() == before && staged && CaptureName.isCaptureFolder(folder)) {
+    if (files.size() == before && tracers.outputs().size() == tracersBefore) {
+      noteEmpty(folder);
+    }
+  }
+
+  private void noteEmpty(Path folder) {
+    if (staged && CaptureName.isCaptureFolder(folder)) {
       skipped.add(
           Text.shorten(String.valueOf(folder.getFileName()), 120)
               + ": it holds no trace (not stopped yet, or its export failed?)");
-    } else if (files.size() == before) {
+    } else {
       throw new BadInputException(
           folder
-              + ": the folder holds no trace, step table or nvidia-smi log, and is not a complete run");
+              + ": the folder holds no trace, step table, nvidia-smi log or NVBit output, and is not a complete run");
     }
   }
 }

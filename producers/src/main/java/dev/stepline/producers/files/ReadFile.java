@@ -68,7 +68,7 @@ record ReadFile(Path path, String name, String format, FileContents contents) {
               .orElseThrow(
                   () ->
                       new WrongKindException(
-                          "not a torch.profiler trace, an Nsight Systems export, a step table, an nvidia-smi log, or a file of Stepline's plugin or agent"));
+                          "not a torch.profiler trace, an Nsight Systems export, a step table, an nvidia-smi log, an NVBit tracer's output, or a file of Stepline's plugin or agent"));
       FileContents contents = new FileContents(options, spool);
       reader.read(file, contents);
       return new ReadFile(path, file.name(), reader.format(), contents);

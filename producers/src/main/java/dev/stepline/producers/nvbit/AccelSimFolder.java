@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNullElse;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.avro.TraceState;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashSet;
 import java.util.List;
@@ -14,6 +15,7 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.BooleanSupplier;
 import java.util.function.Function;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The folder that Accel-Sim's tracer writes. */
@@ -39,7 +41,10 @@ final class AccelSimFolder implements TracerOutput {
 
   @Override
   public List<Path> files() {
-    return TracerFolder.list(path()).stream().filter(TracerFolder::isTracers).toList();
+    return Stream.concat(
+            TracerFolder.list(path()).stream().filter(TracerFolder::isTracers),
+            Stream.of(TracedSteps.fileOf(path())).filter(Files::exists))
+        .toList();
   }
 
   @Override

@@ -44,6 +44,10 @@ final class Fields {
     return bytes[at];
   }
 
+  boolean isPrefixedHexNext() {
+    return hasMore() && at + 1 < end && bytes[at + 1] == 'x';
+  }
+
   void skip(long count, String what) {
     for (long left = count; left > 0; left--) {
       requireMore(what);

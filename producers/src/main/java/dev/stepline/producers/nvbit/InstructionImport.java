@@ -3,11 +3,16 @@ package dev.stepline.producers.nvbit;
 import dev.stepline.producers.events.RunEvents;
 import dev.stepline.producers.spool.Sequence;
 import dev.stepline.producers.spool.Spool;
+import dev.stepline.schemas.Attachment;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Batches;
 import dev.stepline.schemas.Progress;
 import dev.stepline.schemas.Text;
+import dev.stepline.schemas.avro.InputSource;
 import dev.stepline.schemas.avro.InstructionBatch;
+import dev.stepline.schemas.avro.StreamId;
+import dev.stepline.schemas.avro.StreamKind;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -26,41 +31,68 @@ public final class InstructionImport {
   private InstructionImport() {}
 
   /**
-   * Reads finished output. Each is the next of the ranks; one with several CUDA contexts, or with
-   * no rank left for it, gives streams that belong to none.
-   *
-   * @param ranks those that have timed kernels
+   * Reads finished output, once the run has its timed kernels. Each output is the next of their
+   * ranks; one with several CUDA contexts, or with no rank left for it, gives streams that belong
+   * to none.
    */
   public static void read(
-      List<TracerOutput> outputs,
-      List<Integer> ranks,
-      RunEvents events,
-      Spool spool,
-      Progress progress,
-      Consumer<String> notices) {
+      List<TracerOutput> outputs, RunEvents events, Spool spool, Progress progress) {
+    List<Integer> ranks = outputs.isEmpty() ? List.of() : timedRanks(events);
     int rankless = Batches.MOST_RANKS;
     for (int i = 0; i < outputs.size(); i++) {
       TracerOutput output = outputs.get(i);
       Collection<Sequence<InstructionBatch>> contexts = readContexts(output, spool, progress);
-      String name = Text.shorten(output.path().toString(), 120);
+      String name = addSource(output.path(), output.format(), events);
+      List<String> notices = events.details().getNotices();
       if (contexts.size() > 1) {
-        notices.accept(
+        notices.add(
             name
                 + " has kernels of "
                 + contexts.size()
                 + " CUDA contexts, and nothing says whose they are, so they are not aligned.");
       } else if (ranks.size() > 1 && i < ranks.size()) {
-        notices.accept(
+        notices.add(
             name
                 + " is taken for rank "
                 + ranks.get(i)
                 + "'s instructions: tracers' folders go to the ranks in order.");
+      } else if (!ranks.isEmpty() && i >= ranks.size()) {
+        notices.add(name + " is not aligned: there are more tracers' outputs than timed ranks.");
       }
       for (Sequence<InstructionBatch> batches : contexts) {
         events.addInstructions(
             contexts.size() == 1 && i < ranks.size() ? ranks.get(i) : rankless++, batches);
       }
     }
+  }
+
+  /** Has the files stored with the run, where a simulator looks for them. */
+  public static void attach(List<TracerOutput> outputs, RunEvents events) {
+    for (int i = 0; i < outputs.size(); i++) {
+      String folder = i == 0 ? "traced/" : "traced/" + i + "/";
+      for (Path file : outputs.get(i).files()) {
+        events.attach(
+            new Attachment(
+                folder + (file.endsWith(TracedSteps.FILE) ? "" : "traces/") + file.getFileName(),
+                file));
+      }
+    }
+  }
+
+  private static List<Integer> timedRanks(RunEvents events) {
+    return events.record().getStreams().stream()
+        .filter(stream -> stream.getKind() == StreamKind.KERNELS)
+        .map(StreamId::getIndex)
+        .sorted()
+        .toList();
+  }
+
+  /** Returns the name that it is shown by. */
+  private static String addSource(Path path, String format, RunEvents events) {
+    String name =
+        Text.shorten(String.valueOf(path.toAbsolutePath().normalize().getFileName()), 120);
+    events.details().getSources().add(new InputSource(name, format, false, null, List.of()));
+    return name;
   }
 
   private static Collection<Sequence<InstructionBatch>> readContexts(
@@ -84,8 +116,16 @@ public final class InstructionImport {
   }
 
   /** Adds output that is read only as the run's events are sent, while the tracer writes it. */
-  public static void follow(
-      TracerOutput output, Duration quiet, List<Integer> ranks, RunEvents events) {
+  public static void follow(Path path, Duration quiet, RunEvents events) {
+    TracerInputs inputs = new TracerInputs();
+    inputs.takeGrowing(path, quiet);
+    TracerOutput output = inputs.outputs().get(0);
+    List<Integer> ranks = timedRanks(events);
+    if (events.record().getStreams().stream()
+        .anyMatch(stream -> stream.getKind() == StreamKind.INSTRUCTIONS)) {
+      throw new BadInputException(path + ": a tracer that is followed must be the run's only one");
+    }
+    addSource(path, output.format(), events);
     events.addGrowingInstructions(
         ranks.isEmpty() ? Batches.MOST_RANKS : ranks.get(0), taker -> follow(output, quiet, taker));
   }

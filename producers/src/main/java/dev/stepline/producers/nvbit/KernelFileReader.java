@@ -8,10 +8,14 @@ import dev.stepline.schemas.avro.TraceState;
 import dev.stepline.schemas.avro.TracedLaunch;
 import java.io.IOException;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Reads Accel-Sim's kernel files, raw or grouped, and tells whether each is whole. */
 final class KernelFileReader {
+
+  /** The tracer puts lines with such opcodes round a spin lock. They are no instructions. */
+  private static final String SPIN_MARK = "REPLAY_";
 
   private final InstructionLine parser;
   private final Lines lines;
@@ -36,7 +40,6 @@ final class KernelFileReader {
     this.lines = lines;
     this.launch = listed;
     this.out = out;
-    parser.beginFile();
   }
 
   /** The tracer's own count is asked for last, since it is written after the kernel's lines. */
@@ -65,7 +68,11 @@ final class KernelFileReader {
       if (lines.isTerminated()) {
         header.add(lines.line());
       }
-    } else if (first == '#' || first == 't' || first == 'w' || first == 'i') {
+    } else if (first == '#'
+        || first == 't'
+        || first == 'w'
+        || first == 'i'
+        || (first == 'c' && lines.line().startsWith("cluster"))) {
       readGrouping(lines.line());
     } else {
       begin();
@@ -84,9 +91,7 @@ final class KernelFileReader {
       inBlock = false;
       blocks++;
     } else if (lines.isTerminated()
-        && !line.startsWith("#")
-        && !line.startsWith("thread block")
-        && !line.startsWith("warp")) {
+        && Stream.of("#", "thread block", "warp", "cluster").noneMatch(line::startsWith)) {
       throw new BadInputException(
           "line "
               + lines.number()
@@ -99,9 +104,12 @@ final class KernelFileReader {
   private void readInstruction() {
     try {
       parser.parse(lines, row);
-      instructionLines++;
       linesLeftInWarp--;
       String opcode = row.opcode();
+      if (opcode.startsWith(SPIN_MARK)) {
+        return;
+      }
+      instructionLines++;
       if (opcode.startsWith("EXIT")) {
         exitedThreads += row.lanes();
       } else if (CopyPairs.isCopy(opcode)) {
@@ -111,7 +119,11 @@ final class KernelFileReader {
         }
       }
     } catch (BadInputException e) {
-      if (lines.isTerminated()) {
+      if (lines.line().contains(" " + SPIN_MARK) && lines.isTerminated()) {
+        // A mark lacks the optional columns.
+        linesLeftInWarp--;
+        return;
+      } else if (lines.isTerminated()) {
         throw BadInputException.of("line " + lines.number(), e);
       }
       endsMidLine = true;
@@ -127,6 +139,7 @@ final class KernelFileReader {
       throw new BadInputException(
           "it does not begin with '" + KernelHeader.FIRST_KEY + " = ', as a tracer's file does");
     }
+    parser.beginFile(header.version());
     launch = header.describe(launch);
     out.begin(launch);
     begun = true;

@@ -2,7 +2,6 @@ package dev.stepline.producers.nvbit;
 
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Geometry;
-import dev.stepline.schemas.Text;
 import dev.stepline.schemas.avro.TracedLaunch;
 import java.util.HashMap;
 import java.util.Locale;
@@ -13,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 final class KernelHeader {
   static final String FIRST_KEY = "-kernel name";
 
-  private static final int LATEST_VERSION = 5;
+  private static final int LATEST_VERSION = 6;
   private static final int MOST_KEYS = 100;
 
   private final Map<String, String> values = new HashMap<>();
@@ -31,17 +30,22 @@ final class KernelHeader {
     return values.containsKey("kernel name");
   }
 
-  /** The launch as it was listed, with all that the header adds. */
-  TracedLaunch describe(TracedLaunch listed) {
-    String version = values.getOrDefault("accelsim tracer version", "");
-    if (version.matches("\\d{1,9}(\\..*)?")
-        && Integer.parseInt(version.split("\\.", -1)[0]) > LATEST_VERSION) {
+  /** The tracer's, or 0 when the header has none. */
+  int version() {
+    String text = values.getOrDefault("accelsim tracer version", "");
+    int version = text.matches("\\d{1,9}(\\..*)?") ? Integer.parseInt(text.split("\\.", -1)[0]) : 0;
+    if (version > LATEST_VERSION) {
       throw new BadInputException(
           "it is from tracer version "
-              + Text.shorten(version, 20)
-              + ", whose lines can hold register values; Stepline reads versions up to "
+              + version
+              + "; Stepline reads versions up to "
               + LATEST_VERSION);
     }
+    return version;
+  }
+
+  /** The launch as it was listed, with all that the header adds. */
+  TracedLaunch describe(TracedLaunch listed) {
     Geometry geometry =
         Geometry.of(
             (values.get("grid dim") + "," + values.get("block dim")).replaceAll("[()]", ""));

@@ -195,7 +195,7 @@ final class MemTraceLog implements TracerOutput {
         mask |= 1 << lane;
       }
     }
-    row.set(opcode, 0, mask, USUAL_BYTES);
+    row.set(opcode, 0, mask, BulkCopies.isOne(opcode) ? 0 : USUAL_BYTES);
     if (idShift < 0) {
       idShift = firstLaunchId == 0 || id == lastLaunchId ? 0 : 1;
     }

@@ -23,13 +23,16 @@ final class TracedSteps {
 
   private TracedSteps() {}
 
-  /** It lies in the tracer's folder, or beside one that is named traces. Empty without it. */
-  static List<TracedStep> of(Path folder) {
+  /** It lies in the tracer's folder, or beside one that is named traces. */
+  static Path fileOf(Path folder) {
     Path file = folder.resolve(FILE);
     Path whole = folder.toAbsolutePath().normalize();
-    if (!Files.exists(file) && whole.endsWith("traces")) {
-      file = whole.resolveSibling(FILE);
-    }
+    return !Files.exists(file) && whole.endsWith("traces") ? whole.resolveSibling(FILE) : file;
+  }
+
+  /** Empty without that file. */
+  static List<TracedStep> of(Path folder) {
+    Path file = fileOf(folder);
     try {
       return Files.exists(file) ? read(file) : List.of();
     } catch (JsonProcessingException e) {

@@ -3,6 +3,7 @@ package dev.stepline.producers.nvbit;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.stepline.producers.input.Limits;
+import dev.stepline.producers.input.WrongKindException;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Geometry;
 import java.io.IOException;
@@ -110,12 +111,12 @@ final class TracerFolder {
   BadInputException emptiness() {
     return binaryFile != null
         ? refusalOfBinary(binaryFile)
-        : new BadInputException(
+        : new WrongKindException(
             folder + ": the tracer left no kernel's file here. Was any kernel within its range?");
   }
 
   static BadInputException refusalOfBinary(Path file) {
-    return new BadInputException(
+    return new WrongKindException(
         file
             + ": Stepline does not read the binary .tracez format; keep the tracer's .trace or .trace.xz files beside it");
   }

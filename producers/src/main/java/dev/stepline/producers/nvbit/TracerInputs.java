@@ -39,6 +39,10 @@ public final class TracerInputs {
             .contains(String.valueOf(entry.getFileName()));
   }
 
+  public static boolean isNamedAsOne(Path file) {
+    return TracerFolder.isSign(file);
+  }
+
   /** Takes a kernel's file or a mem_trace log, told by its content, or a list for its folder. */
   public boolean takeFile(Path file) {
     if (!Files.isRegularFile(file)) {
@@ -91,7 +95,7 @@ public final class TracerInputs {
   }
 
   /** Takes what a tracer is writing, which may not have its first file yet. */
-  public void takeGrowing(Path path, Duration quiet) {
+  void takeGrowing(Path path, Duration quiet) {
     Growth growth = new Growth(quiet, () -> {}, bytes -> {});
     while (!(Files.isDirectory(path) ? takeFolder(path) : takeFile(path))) {
       if (!growth.await()) {

@@ -50,7 +50,12 @@ public final class InstructionTally {
       uses[index]++;
       lanes += row.lanes();
       idle += row.mask() == 0 ? 1 : 0;
-      if (row.hasAddresses()) {
+      Opcode.Space space = opcodes[index].space();
+      if (row.mask() != 0
+          && (space == Opcode.Space.UNSIZED
+              || (space == Opcode.Space.BULK && row.accessBytes() == 0))) {
+        counts.setUnsizedInstructions(counts.getUnsizedInstructions() + 1);
+      } else if (row.hasAddresses()) {
         addAccess(opcodes[index]);
       }
     }
@@ -97,9 +102,17 @@ public final class InstructionTally {
         counts.setBankConflicts(
             counts.getBankConflicts() + banks.conflicts(row.addresses(), mask, laneBytes));
       }
+      case BULK -> addBulk(opcode.reads(), row.accessBytes());
       case LOCAL -> addRequest(counts.getLocal(), opcode, bytes);
       default -> {} // Such as a prefetch or a barrier, which moves no data to or from the lanes.
     }
+  }
+
+  private void addBulk(boolean fromGlobal, long bytes) {
+    MemoryTraffic source = fromGlobal ? counts.getGlobal() : counts.getShared();
+    MemoryTraffic target = fromGlobal ? counts.getShared() : counts.getGlobal();
+    source.setReadBytes(source.getReadBytes() + bytes);
+    target.setWrittenBytes(target.getWrittenBytes() + bytes);
   }
 
   private Opcode.Space spaceAt(long address) {

@@ -22,6 +22,13 @@ record Opcode(
   private static final int MATRIX_ROW_BYTES = 16;
   private static final Pattern WIDTH = Pattern.compile("[USF]?(8|16|32|64|128|256)");
 
+  private static final Pattern TEXTURE = Pattern.compile("TEX.?|TLD.*|SU(LD|ST|ATOM|RED)");
+
+  /** The letters after a plain copy are its destination and its source. */
+  private static final Pattern BULK_READ = Pattern.compile("UTMALDG|UBLKCP\\.S\\.G");
+
+  private static final Pattern BULK_WRITE = Pattern.compile("UTMA(STG|REDG)|UBLK(CP|RED)\\.G\\.S");
+
   enum Space {
     NONE,
     GLOBAL,
@@ -30,12 +37,20 @@ record Opcode(
     /** Any of the three, by its address. */
     GENERIC,
     /** Read from global memory, and written to shared memory at an address that is not kept. */
-    GLOBAL_TO_SHARED
+    GLOBAL_TO_SHARED,
+    /** A whole tile, copied between global and shared memory with no part for the lanes. */
+    BULK,
+    /** A texture or a surface, at addresses that no tracer gives. */
+    UNSIZED
   }
 
   static Opcode of(String text) {
     List<String> parts = List.of(text.split("\\.", -1));
     String mnemonic = parts.get(0);
+    if (BULK_READ.matcher(text).lookingAt() || BULK_WRITE.matcher(text).lookingAt()) {
+      boolean reads = BULK_READ.matcher(text).lookingAt();
+      return new Opcode(mnemonic, Space.BULK, reads, !reads, 0, 1);
+    }
     boolean atomic = mnemonic.startsWith("ATOM");
     boolean matrix = mnemonic.equals("LDSM") || mnemonic.equals("STSM");
     return new Opcode(
@@ -54,7 +69,7 @@ record Opcode(
       case "LDL", "STL" -> Space.LOCAL;
       case "LD", "ST", "ATOM" -> Space.GENERIC;
       case "LDGSTS" -> Space.GLOBAL_TO_SHARED;
-      default -> Space.NONE;
+      default -> TEXTURE.matcher(mnemonic).matches() ? Space.UNSIZED : Space.NONE;
     };
   }
 
