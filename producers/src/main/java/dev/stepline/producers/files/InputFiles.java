@@ -50,7 +50,7 @@ final class InputFiles {
             : options;
     this.spool = spool;
     this.progress = progress;
-    for (Path path : withoutExtras(paths)) {
+    for (Path path : tracers.takeLists(withoutExtras(paths))) {
       if (Files.isDirectory(path)) {
         readFolder(path, true);
       } else {
@@ -159,8 +159,8 @@ final class InputFiles {
 
   /** Only in a folder that the user named are capture folders entered. */
   private void readFolder(Path folder, boolean named) {
-    int tracersBefore = tracers.outputs().size();
     boolean traced = tracers.takeFolder(folder);
+    int tracersBefore = tracers.outputs().size();
     List<Path> entries =
         withoutExtras(list(folder)).stream()
             .filter(entry -> !traced || !TracerInputs.owns(entry))
@@ -183,7 +183,7 @@ final class InputFiles {
         }
       }
     }
-    if (files.size() == before && tracers.outputs().size() == tracersBefore) {
+    if (!traced && files.size() == before && tracers.outputs().size() == tracersBefore) {
       noteEmpty(folder);
     }
   }

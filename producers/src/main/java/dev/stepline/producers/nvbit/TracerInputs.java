@@ -8,6 +8,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -18,6 +19,7 @@ public final class TracerInputs {
   private static final int MOST_HEAD_BYTES = 4_000_000;
 
   private final List<TracerOutput> outputs = new ArrayList<>();
+  private final Set<Path> folders = new HashSet<>();
   private @Nullable KernelFiles kernelFiles;
 
   /** Takes a tracer's output in this folder, or in {@code traces} or {@code traced/traces}. */
@@ -25,7 +27,9 @@ public final class TracerInputs {
     for (Path place : List.of(folder, folder.resolve("traces"), folder.resolve("traced/traces"))) {
       if (Files.isDirectory(place)
           && TracerFolder.list(place).stream().anyMatch(TracerFolder::isSign)) {
-        outputs.add(new AccelSimFolder(place));
+        if (folders.add(absolute(place))) {
+          outputs.add(new AccelSimFolder(place));
+        }
         return true;
       }
     }
@@ -40,19 +44,40 @@ public final class TracerInputs {
   }
 
   public static boolean isNamedAsOne(Path file) {
-    return TracerFolder.isSign(file);
+    return TracerFolder.isKernelFile(file);
   }
 
-  /** Takes a kernel's file or a mem_trace log, told by its content, or a list for its folder. */
+  /**
+   * A kernel list stands for its folder, and so for its neighbours in {@code traces/*}. Returns the
+   * other paths.
+   */
+  public List<Path> takeLists(List<Path> paths) {
+    paths.stream()
+        .filter(
+            path ->
+                TracerFolder.isSign(path)
+                    && !TracerFolder.isKernelFile(path)
+                    && Files.isRegularFile(path))
+        .forEach(list -> takeFolder(requireNonNullElse(list.getParent(), Path.of("."))));
+    return paths.stream()
+        .filter(
+            path ->
+                !(Files.isRegularFile(path)
+                    && owns(path)
+                    && folders.contains(absolute(path).getParent())))
+        .toList();
+  }
+
+  private static Path absolute(Path path) {
+    return path.toAbsolutePath().normalize();
+  }
+
+  /** Takes a kernel's file or a mem_trace log, told by its content. */
   public boolean takeFile(Path file) {
     if (!Files.isRegularFile(file)) {
       return false;
     } else if (file.toString().endsWith(".tracez")) {
       throw TracerFolder.refusalOfBinary(file);
-    } else if (TracerFolder.isTracers(file) && !TracerFolder.isKernelFile(file)) {
-      Path folder = requireNonNullElse(file.getParent(), Path.of("."));
-      return outputs.stream().anyMatch(output -> output.path().equals(folder))
-          || takeFolder(folder);
     }
     try (Lines lines = new Lines(Files.newInputStream(file))) {
       return takeByContent(file, lines);
