@@ -17,7 +17,7 @@ const instructionColumns = () => [
   ["Instructions", "number", (kernel) => whole(kernel.instructions) + (kernel.memory_only ? " (memory only)" : "")],
   ["Tensor", "number", (kernel) => shareText(kernel.tensor_share)],
   ["Lanes", "number", (kernel) => fixed(kernel.active_lanes_per_warp, 1)],
-  ["Sectors a request (at best)", "number", (kernel) =>
+  ["Sectors/request (at\u00a0best)", "number", (kernel) =>
     (isKnown(kernel.sectors_per_request) ? `${fixed(kernel.sectors_per_request, 1)} (${fixed(kernel.least_sectors_per_request, 1)})` : null)],
   ["Bank conflicts", "number", (kernel) => whole(kernel.bank_conflicts)],
   ["Spills", "number", (kernel) => shareText(kernel.spill_share)],

@@ -95,8 +95,8 @@ function stepPanel() {
     fill("step-kernels", ...(kernels.length === 0 ? [] : [
       element("h3", "", `Its kernels, as measured${ranks.length > 1 ? ", over all ranks" : ""}`),
       tableOf(kernels.filter(isOnTop)),
-      instructionDetail(link.kernel),
       rest.length > 0 && folding("more kernels", restTitle, [tableOf(rest.slice(0, MOST_KERNELS))]),
+      instructionDetail(link.kernel),
     ]));
   }
 
