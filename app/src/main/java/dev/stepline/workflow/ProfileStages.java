@@ -319,10 +319,10 @@ final class ProfileStages {
 
   private void report(String name, @Nullable Long steps, boolean reused) {
     done.add(new ProfileResult.Stage(name, folder.wallS(name), steps, reused));
-    messages.accept(
-        name
-            + (reused
-                ? ": finished earlier"
-                : String.format(Locale.ROOT, ": done in %,.1f s", folder.wallS(name))));
+    messages.accept(reused ? name + ": finished earlier" : doneIn(name, folder.wallS(name)));
+  }
+
+  static String doneIn(String name, double wallS) {
+    return String.format(Locale.ROOT, "%s: done in %,.1f s", name, wallS);
   }
 }

@@ -256,6 +256,7 @@ public final class Profiler {
     }
     folder.manifest().put("stored", true);
     folder.save("completed", null);
+    messages.accept(ProfileStages.doneIn(STORE, folder.wallS(STORE)));
     List<ProfileResult.Stage> stages = new ArrayList<>(collected.stages());
     stages.add(new ProfileResult.Stage(STORE, folder.wallS(STORE), null, false));
     return new ProfileResult(
