@@ -11,7 +11,7 @@ COLLECTOR = ROOT / "producers" / "collector"
 PLUGIN = ROOT / "producers" / "plugin" / "src"
 MODES = ("eager", "graph")
 # Of the stages of `stepline profile`.
-REPEATS, STEPS_IN_REPEAT = 3, 8
+REPEATS, STEPS_IN_REPEAT = 3, 24
 
 Json = dict[str, Any]
 

@@ -131,7 +131,7 @@ class Stage:
             "step_in_repeat": self._step_in_repeat,
             "rank": self._rank,
             "pid": self._pid,
-            "warmup": self._repeat == 0 if self._marks_repeats else self.steps == 0,
+            "warmup": self._repeat == 0,
             "traced": False,
             "nvtx_range": f"vllm_step_{self.steps}",
             "first_kernel_id": None,
@@ -157,6 +157,9 @@ class Stage:
         self._unwritten.append(record)
         self.steps += 1
         self._step_in_repeat += 1
+        if not self._marks_repeats and self.steps == 1:
+            # Its first step is then the warm-up, and all the others are one repeat.
+            self._repeat, self._step_in_repeat = 1, 0
         # Between timed steps nothing is written, but for the first, which is warm-up.
         if self.orders.trace_repeat is not None or self.steps == 1:
             self._write(record["traced"])

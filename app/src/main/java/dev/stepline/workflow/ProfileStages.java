@@ -232,7 +232,7 @@ final class ProfileStages {
   }
 
   private int traceRepeat() {
-    return requireNonNullElse(options.traceRepeat(), first == null || first.repeats() > 1 ? 1 : 0);
+    return requireNonNullElse(options.traceRepeat(), 1);
   }
 
   private void makePlan() {

@@ -117,7 +117,7 @@ public final class Profiler {
             collected ? "completed" : "failed",
             Cleanup.isExiting() ? "interrupted" : e.getMessage());
         throw folder.hasFinishedAny()
-            ? new BadInputException(e.getMessage() + "; the same command resumes from there", e)
+            ? new BadInputException(e.getMessage() + "; finished stages are kept, and the next try resumes", e)
             : e;
       }
     }

@@ -237,8 +237,8 @@ class StagesTest {
   @Test
   void aProgramNeedNotMarkItsRepeatsButMustMarkSteps() {
     ProfileResult once = profile(toy("--once"), options(), false);
-    assertThat(once.plan().repeat()).isZero();
-    assertThat(once.plan().steps()).containsExactly(1, 2, 5);
+    assertThat(Cli.column(Cli.steps(out()), "correction/mode")).hasSize(7).containsOnly("paired");
+    assertThat(once.plan().steps()).containsExactly(0, 1, 4);
     assertThat(once.notes()).anyMatch(note -> note.contains("ran once in each stage"));
 
     assertRefused(() -> profile(Workload.command("true"), options(), true))
