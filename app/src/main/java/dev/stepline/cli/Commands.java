@@ -15,6 +15,7 @@ final class Commands {
           InstructionsCommand.class,
           FindingsCommand.class,
           CompareCommand.class,
+          ReportCommand.class,
           ServeCommand.class,
           AgentCommand.class,
           CaptureCommand.class,

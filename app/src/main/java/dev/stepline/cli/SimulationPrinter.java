@@ -7,14 +7,11 @@ import dev.stepline.connectors.result.RunResult;
 import dev.stepline.connectors.result.StepsJson;
 import dev.stepline.connectors.simulation.SimDurations;
 import dev.stepline.connectors.simulation.Simulation;
+import dev.stepline.connectors.simulation.SimulationJson;
 import dev.stepline.schemas.JsonOut;
-import dev.stepline.schemas.Shapes;
 import dev.stepline.schemas.Text;
-import dev.stepline.schemas.avro.StepTimeline;
 import java.io.PrintStream;
-import java.util.LinkedHashMap;
 import java.util.Locale;
-import java.util.Map;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -29,7 +26,7 @@ final class SimulationPrinter {
         : Text.number(coverage.coveredKernels()) + "/" + Text.number(coverage.kernels());
   }
 
-  static void summary(RunResult result, Simulation simulation, PrintStream out) {
+  static void summary(Simulation simulation, PrintStream out) {
     SimDurations durations = simulation.durations();
     out.println();
     out.println(
@@ -52,7 +49,8 @@ final class SimulationPrinter {
             ">Measured ms",
             ">Simulated ms",
             ">Simulated/measured");
-    byKind(result, simulation)
+    simulation
+        .byKind()
         .forEach(
             (kind, sum) -> {
               long coveredNs = requireNonNullElse(sum.coveredNs(), 0L);
@@ -78,19 +76,6 @@ final class SimulationPrinter {
             + ".");
   }
 
-  private static Map<String, Simulation.Coverage> byKind(RunResult result, Simulation simulation) {
-    Map<String, Simulation.Coverage> sums = new LinkedHashMap<>();
-    for (StepTimeline step : result.steps()) {
-      Simulation.Coverage coverage = simulation.of(step);
-      if (coverage != null) {
-        sums.computeIfAbsent(
-                Shapes.kind(step.getMark().getShape()), kind -> new Simulation.Coverage())
-            .add(coverage);
-      }
-    }
-    return sums;
-  }
-
   /** These additions, and {@code simulation} on the run and on each step if there is one. */
   static StepsJson.Additions after(
       StepsJson.Additions others, RunResult result, @Nullable Simulation simulation) {
@@ -101,7 +86,7 @@ final class SimulationPrinter {
       @Override
       public void toOverview(JsonOut json) {
         others.toOverview(json);
-        json.name("simulation").object(() -> writeOverview(json, result, simulation));
+        json.name("simulation").object(() -> SimulationJson.writeOverview(json, simulation));
       }
 
       @Override
@@ -111,27 +96,9 @@ final class SimulationPrinter {
         if (coverage == null) {
           json.field("simulation", null);
         } else {
-          json.name("simulation").object(() -> write(json, coverage));
+          json.name("simulation").object(() -> SimulationJson.writeCoverage(json, coverage));
         }
       }
     };
-  }
-
-  private static void writeOverview(JsonOut json, RunResult result, Simulation simulation) {
-    Simulation.Coverage all = new Simulation.Coverage();
-    byKind(result, simulation).values().forEach(all::add);
-    json.field("source", SimDurations.FILE)
-        .field("gpu_config", simulation.durations().gpuConfig())
-        .field("records", simulation.durations().records());
-    write(json, all);
-    json.name("labels").object(() -> simulation.kernelsByLabel().forEach(json::field));
-  }
-
-  private static void write(JsonOut json, Simulation.Coverage coverage) {
-    json.field("kernels", coverage.kernels())
-        .field("kernel_ns", coverage.kernelNs())
-        .field("covered_kernels", coverage.coveredKernels())
-        .field("covered_kernel_ns", coverage.coveredNs())
-        .field("simulated_kernel_ns", coverage.simulatedNs());
   }
 }

@@ -93,7 +93,7 @@ final class StepsCommand extends Subcommand {
       StagePrinter.print(result, main.out());
       StepTablePrinter.print(result, read.efficiency(), simulation, all, main.out());
       if (simulation != null) {
-        SimulationPrinter.summary(result, simulation, main.out());
+        SimulationPrinter.summary(simulation, main.out());
       }
       EfficiencyPrinter.summary(read.efficiency(), main.out());
       printer.totals();

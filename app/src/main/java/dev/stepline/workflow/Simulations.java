@@ -1,18 +1,25 @@
 package dev.stepline.workflow;
 
+import dev.stepline.connectors.Cleanup;
 import dev.stepline.connectors.folder.RunFolder;
+import dev.stepline.connectors.report.Report;
 import dev.stepline.connectors.result.Reading;
 import dev.stepline.connectors.result.RunResult;
 import dev.stepline.connectors.simulation.SimDurations;
 import dev.stepline.connectors.simulation.Simulation;
 import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.connectors.storage.Storage;
+import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Progress;
-import dev.stepline.schemas.Text;
 import dev.stepline.schemas.avro.TimelineRecord;
 import dev.stepline.schemas.avro.WorkloadRecord;
+import java.io.BufferedOutputStream;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -45,7 +52,9 @@ public final class Simulations {
     SimDurations durations = null;
     boolean stored = false;
     boolean whole = inputs.locations().size() == 1 && inputs.options().stage() == null;
-    if (whole && (Storage.isS3(location) || Files.isDirectory(Path.of(location)))) {
+    if (whole
+        && !WorkloadInput.isLoneOnS3(location)
+        && (Storage.isS3(location) || Files.isDirectory(Path.of(location)))) {
       try (Storage folder = Storage.at(location, s3)) {
         durations = SimDurations.at(folder);
         stored = durations != null && folder.exists(RunFolder.TIMELINE);
@@ -61,15 +70,32 @@ public final class Simulations {
       return new Result(run.withNotice(WorkloadInput.RENUMBERED), null);
     }
     simulation.finish(run.run());
-    String madeFor = durations.runName();
-    if (madeFor != null && !madeFor.equals(run.run().getName())) {
-      run =
-          run.withNotice(
-              SimDurations.FILE
-                  + " was made for a run of another name: "
-                  + Text.shorten(madeFor, 200)
-                  + ".");
+    String doubt = simulation.doubt();
+    return new Result(doubt == null ? run : run.withNotice(doubt), simulation);
+  }
+
+  /** Writes a stored run's report again, with the simulation as it is now, and says where. */
+  public String writeReport(String location) {
+    try (Cleanup cleanup = new Cleanup()) {
+      Storage folder = cleanup.open(() -> Storage.at(location, s3));
+      if (!folder.exists(RunFolder.TIMELINE)) {
+        throw new BadInputException(
+            location
+                + ": it has no "
+                + RunFolder.TIMELINE
+                + "; make a run of it with stepline run, which writes the report");
+      }
+      RunResult result = RunFolder.read(folder);
+      // The page would only mention a simulation that does not fit.
+      Simulation.at(folder);
+      Path report = cleanup.temporaryFolder("stepline-report-").resolve(RunFolder.REPORT);
+      try (OutputStream out = new BufferedOutputStream(Files.newOutputStream(report))) {
+        Report.write(result, folder, out);
+      } catch (IOException | UncheckedIOException e) {
+        throw BadInputException.of(report, e);
+      }
+      folder.put(List.of(report));
+      return folder.locationOf(RunFolder.REPORT);
     }
-    return new Result(run, simulation);
   }
 }

@@ -80,7 +80,7 @@ final class WorkloadInput {
     }
   }
 
-  private static boolean isLoneOnS3(String location) {
+  static boolean isLoneOnS3(String location) {
     return Storage.isS3(location) && location.endsWith("/" + WorkloadFolder.TIMELINE);
   }
 

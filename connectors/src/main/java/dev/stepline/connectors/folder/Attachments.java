@@ -1,6 +1,7 @@
 package dev.stepline.connectors.folder;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
+import dev.stepline.connectors.simulation.SimDurations;
 import dev.stepline.connectors.storage.Storage;
 import dev.stepline.schemas.Attachment;
 import dev.stepline.schemas.BadInputException;
@@ -9,6 +10,7 @@ import dev.stepline.schemas.Progress;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashSet;
 import java.util.List;
@@ -38,14 +40,29 @@ public final class Attachments {
     return files.stream().anyMatch(file -> file.key().equals(key));
   }
 
+  void copy(String key, OutputStream out) throws IOException {
+    for (Attachment file : files) {
+      if (file.key().equals(key)) {
+        Files.copy(file.file(), out);
+      }
+    }
+  }
+
   boolean isEmpty() {
     return files.isEmpty();
   }
 
   /** Fails if storing the run would replace anything but what an earlier try of it left. */
   public void requireRoom(Storage storage, boolean force) {
-    boolean mayReplace = force || (areUnfinishedAt(storage) && runId.equals(runIdAt(storage)));
+    boolean mayReplace =
+        force || (areUnfinishedAt(storage) && runId.equals(runIdIn(storage, LIST)));
     RunFolder.requireVacant(storage, mayReplace);
+    // It would be shown beside this run's kernels, and it is not ours to delete.
+    if (storage.exists(SimDurations.FILE) && !has(SimDurations.FILE) && !isStoredAt(storage)) {
+      throw new BadInputException(
+          storage.locationOf(SimDurations.FILE)
+              + ": it would not fit the new run's steps and kernels; move it away, or store the run elsewhere");
+    }
     if (mayReplace || files.isEmpty()) {
       return;
     }
@@ -64,11 +81,15 @@ public final class Attachments {
     }
   }
 
-  private static String runIdAt(Storage storage) {
-    try (InputStream list = storage.open(LIST)) {
-      return new ObjectMapper().readTree(list).path("run_id").asText();
+  private boolean isStoredAt(Storage storage) {
+    return storage.exists(RunFolder.MANIFEST) && runId.equals(runIdIn(storage, RunFolder.MANIFEST));
+  }
+
+  private static String runIdIn(Storage storage, String name) {
+    try (InputStream file = storage.open(name)) {
+      return new ObjectMapper().readTree(file).path("run_id").asText();
     } catch (IOException e) {
-      throw BadInputException.of(storage.locationOf(LIST), e);
+      throw BadInputException.of(storage.locationOf(name), e);
     }
   }
 

@@ -11,6 +11,7 @@ import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.JsonOut;
 import dev.stepline.schemas.Progress;
 import dev.stepline.schemas.Shapes;
+import dev.stepline.schemas.avro.CorrectionMode;
 import dev.stepline.schemas.avro.RunRecord;
 import dev.stepline.schemas.avro.Shape;
 import dev.stepline.schemas.avro.StepMark;
@@ -65,6 +66,8 @@ final class CorrectedTimelineJson {
   private final Map<String, KindSummary> summaries = new TreeMap<>();
 
   private final @Nullable WorkloadTimeline workload;
+  private final Objections objections = new Objections();
+  private boolean paired;
   private long written;
 
   private CorrectedTimelineJson(JsonOut json, @Nullable WorkloadTimeline workload) {
@@ -115,6 +118,7 @@ final class CorrectedTimelineJson {
 
   private void writeFields(RunResult result, Path timeline, Progress.Task task) {
     json.field("format_version", RunFolder.FORMAT_VERSION);
+    paired = result.run().getSettings().getMode() == CorrectionMode.PAIRED;
     json.name("meta").object(() -> writeMeta(result.run()));
     json.field("kernels", result.total(RankTotals::kernels))
         .field("unattributed_kernels", result.total(RankTotals::unattributedKernels));
@@ -131,6 +135,9 @@ final class CorrectedTimelineJson {
     json.field("requests", List.of());
     KindSummary.writeAll(json, summaries);
     json.name("gc_summary").object(() -> PHASES.forEach(phase -> json.field(phase, List.of())));
+    if (paired) {
+      objections.write(json);
+    }
   }
 
   private void writeSteps(
@@ -156,7 +163,9 @@ final class CorrectedTimelineJson {
     json.object(
         () -> {
           Long originNs =
-              workload == null ? writeFigures(step) : Long.valueOf(workload.writeStep(step, ops));
+              workload == null
+                  ? writeFigures(step, ops)
+                  : Long.valueOf(workload.writeStep(step, ops));
           json.name("kernels").array(() -> writeKernels(ops, originNs));
         });
   }
@@ -190,7 +199,7 @@ final class CorrectedTimelineJson {
   }
 
   /** Writes all but the kernels, and returns the time from which their offsets count. */
-  private @Nullable Long writeFigures(StepTimeline step) {
+  private @Nullable Long writeFigures(StepTimeline step, Iterable<PlacedOp> ops) {
     StepMark mark = step.getMark();
     Long startNs = StepFigures.wallStartNs(step);
     StepTimeline previous = previousByRank.put(step.getRank(), step);
@@ -203,6 +212,9 @@ final class CorrectedTimelineJson {
     summaries
         .computeIfAbsent(Shapes.kind(mark.getShape()), kind -> new KindSummary())
         .add(step, gapNs);
+    if (paired) {
+      objections.checkOrdinary(step, ops);
+    }
 
     json.field("rank", step.getRank())
         .field("step", mark.getStep())
@@ -223,8 +235,11 @@ final class CorrectedTimelineJson {
     for (String phase : PHASES) {
       boolean measured = phase.equals("profiled") == mark.getProfiled();
       json.field(phase + "_wall_start_ns", measured ? startNs : null)
-          .field(phase + "_wall_end_ns", measured ? step.getEndNs() : null)
-          .field(phase + "_gap_before_ns", measured ? gapNs : null);
+          .field(phase + "_wall_end_ns", measured ? step.getEndNs() : null);
+      // The simulator replays steps with no baseline gaps only if the field is absent.
+      if (measured || !paired) {
+        json.field(phase + "_gap_before_ns", measured ? gapNs : null);
+      }
       GC_FIELDS.forEach(field -> json.field(phase + "_" + field, null));
     }
     return startNs;

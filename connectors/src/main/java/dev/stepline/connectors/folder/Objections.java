@@ -1,7 +1,9 @@
 package dev.stepline.connectors.folder;
 
 import dev.stepline.connectors.result.StepFigures;
+import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.JsonOut;
+import dev.stepline.schemas.Shapes;
 import dev.stepline.schemas.Text;
 import dev.stepline.schemas.avro.StepTimeline;
 import dev.stepline.schemas.avro.StepWork;
@@ -21,6 +23,7 @@ final class Objections {
   private static final long SLACK_NS = 1;
 
   private final Map<String, LongSummaryStatistics> stepsByReason = new TreeMap<>();
+  private @Nullable Long lastStep;
 
   void check(String kind, StepTimeline step, @Nullable Long baselineNs) {
     long number = step.getMark().getStep();
@@ -37,6 +40,22 @@ final class Objections {
       note(work.getKernelNs() > busyNs + SLACK_NS, "its kernels overlap", number);
       note(work.getUntimedKernels() > 0, "a kernel has no time", number);
     }
+  }
+
+  /** With no workload, every rank is listed, and a step's wall need not hold its kernels. */
+  void checkOrdinary(StepTimeline step, Iterable<PlacedOp> ops) {
+    long number = step.getMark().getStep();
+    check(Shapes.kind(step.getMark().getShape()), step, StepFigures.baselineWallNs(step));
+    note(lastStep != null && lastStep == number, "another rank has a step of its number", number);
+    lastStep = number;
+    Long startNs = StepFigures.wallStartNs(step);
+    boolean early = false;
+    for (PlacedOp each : ops) {
+      GpuOp op = each.op();
+      early |=
+          op.kind() == GpuOp.Kind.KERNEL && op.timed() && startNs != null && op.startNs() < startNs;
+    }
+    note(early, "a kernel starts before its wall", number);
   }
 
   void note(boolean broken, String reason, long step) {

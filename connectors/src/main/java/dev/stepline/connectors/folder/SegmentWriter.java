@@ -3,6 +3,7 @@ package dev.stepline.connectors.folder;
 import dev.stepline.connectors.report.Report;
 import dev.stepline.connectors.result.ResultCollector;
 import dev.stepline.connectors.result.RunResult;
+import dev.stepline.connectors.simulation.SimDurations;
 import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.connectors.storage.Storage;
 import dev.stepline.schemas.BadInputException;
@@ -130,6 +131,9 @@ public final class SegmentWriter implements AutoCloseable {
       write(RunFolder.PERFETTO, out -> PerfettoTrace.write(result, source, task, out));
     }
     write(RunFolder.ALIGNMENT, out -> CorrectedTimelineJson.writeAlignment(result, out));
+    if (attachments.has(SimDurations.FILE)) {
+      write(SimDurations.FILE, out -> attachments.copy(SimDurations.FILE, out));
+    }
     write(
         RunFolder.REPORT,
         out -> Report.write(result, Storage.at(staging.toString(), S3Options.DEFAULTS), out));

@@ -28,6 +28,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Function;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -173,11 +174,15 @@ final class WorkloadTimeline {
     sides.forEach(side -> writeSide(side, fact));
     if (isOfFirstRank(step)) {
       Long gapNs = gapNs(sides.get(0), fact);
+      Long profiledGapNs = gapNs(sides.get(1), fact);
       summaries
           .computeIfAbsent(fact.getKind(), kind -> new KindSummary())
-          .add(step, baselineNs, profiledNs, gapNs, gapNs(sides.get(1), fact));
+          .add(step, baselineNs, profiledNs, gapNs, profiledGapNs);
       objections.check(fact.getKind(), step, baselineNs);
-      objections.note(gapNs != null && gapNs < 0, "it overlaps the step before", mark.getStep());
+      objections.note(
+          Stream.of(gapNs, profiledGapNs).anyMatch(gap -> gap != null && gap < 0),
+          "it overlaps the step before",
+          mark.getStep());
     }
     return fromNs;
   }

@@ -35,6 +35,7 @@ public final class PageFiles {
           "findings",
           "instructions",
           "tables",
+          "simulation",
           "step",
           "runs",
           "range",

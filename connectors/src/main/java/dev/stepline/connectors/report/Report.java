@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.stepline.connectors.folder.TimelineBlocks;
 import dev.stepline.connectors.result.GpuSummary;
 import dev.stepline.connectors.result.RunResult;
+import dev.stepline.connectors.simulation.SimulationJson;
 import dev.stepline.connectors.storage.Storage;
 import dev.stepline.schemas.JsonOut;
 import java.io.IOException;
@@ -75,6 +76,7 @@ public final class Report {
                   json, result.seal(), result.findings(), index.isTimed(), index.extent());
             });
     json.name("summary").object(() -> RunJson.writeSummary(json, result, result.steps().size()));
+    SimulationJson.writeForPage(json, file.folder());
     json.name("held")
         .object(
             () ->

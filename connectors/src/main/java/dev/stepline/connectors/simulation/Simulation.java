@@ -1,18 +1,26 @@
 package dev.stepline.connectors.simulation;
 
+import dev.stepline.connectors.folder.RunFolder;
+import dev.stepline.connectors.folder.TimelineBlocks;
+import dev.stepline.connectors.storage.Storage;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.GpuOp;
+import dev.stepline.schemas.Shapes;
 import dev.stepline.schemas.Text;
 import dev.stepline.schemas.WorkRows;
 import dev.stepline.schemas.Workloads;
 import dev.stepline.schemas.avro.RunRecord;
+import dev.stepline.schemas.avro.Seal;
 import dev.stepline.schemas.avro.StepTimeline;
 import dev.stepline.schemas.avro.TimelineEntry;
 import dev.stepline.schemas.avro.TimelinePart;
 import dev.stepline.schemas.avro.TimelineRecord;
 import dev.stepline.schemas.avro.WorkChunk;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.Consumer;
@@ -24,12 +32,17 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Simulation implements Consumer<TimelineRecord> {
   private static final int MOST_LABELS = 16;
+  private static final int MOST_NAMES = 20_000;
 
   private final SimDurations durations;
-  private final Map<Long, Coverage> byStep = new HashMap<>();
+  private final Map<Long, Coverage> byStep = new TreeMap<>();
+  private final Map<Long, String> kindsByStep = new HashMap<>();
+  private final Map<String, Coverage> byKind = new LinkedHashMap<>();
+  private final Map<String, Coverage> byName = new TreeMap<>();
   private final Map<String, Long> kernelsByLabel = new TreeMap<>();
   private int rank = -1;
   private @Nullable String otherKernel;
+  private @Nullable RunRecord run;
 
   /**
    * Of one step or of many. Simulated time is comparable with the covered kernels' measured time.
@@ -63,7 +76,17 @@ public final class Simulation implements Consumer<TimelineRecord> {
       return coveredKernels == 0 ? null : Math.round(simulatedNs);
     }
 
-    public void add(Coverage other) {
+    private void add(long measuredNs, @Nullable SimulatedKernel kernel) {
+      kernels++;
+      kernelNs += measuredNs;
+      if (kernel != null) {
+        coveredKernels++;
+        coveredNs += measuredNs;
+        simulatedNs += kernel.durationNs();
+      }
+    }
+
+    void add(Coverage other) {
       kernels += other.kernels;
       kernelNs += other.kernelNs;
       coveredKernels += other.coveredKernels;
@@ -74,6 +97,54 @@ public final class Simulation implements Consumer<TimelineRecord> {
 
   public Simulation(SimDurations durations) {
     this.durations = durations;
+  }
+
+  /** That of a stored run; null when its folder has none. */
+  public static @Nullable Simulation at(Storage folder) {
+    SimDurations durations = SimDurations.at(folder);
+    if (durations == null) {
+      return null;
+    }
+    Simulation simulation = new Simulation(durations);
+    TimelineBlocks file = TimelineBlocks.of(folder);
+    file.read(0, file.sizeBytes(), (record, offset) -> simulation.accept(record));
+    if (simulation.run == null) {
+      throw new BadInputException(folder.locationOf(RunFolder.TIMELINE) + ": it is cut off");
+    }
+    simulation.finish(simulation.run);
+    return simulation;
+  }
+
+  /** A sentence for the user, when the simulation says that it was made for another run. */
+  public @Nullable String doubt() {
+    String madeFor = durations.runName();
+    return madeFor == null || run == null || madeFor.equals(run.getName())
+        ? null
+        : SimDurations.FILE
+            + " was made for a run of another name: "
+            + Text.shorten(madeFor, 200)
+            + ".";
+  }
+
+  public Map<String, Coverage> byKind() {
+    return byKind;
+  }
+
+  Map<Long, Coverage> byStep() {
+    return byStep;
+  }
+
+  int rank() {
+    return rank;
+  }
+
+  /** Kernels by name, those with the most measured time covered first. */
+  List<Map.Entry<String, Coverage>> longestCovered(int most) {
+    return byName.entrySet().stream()
+        .filter(name -> name.getValue().coveredKernels > 0)
+        .sorted(Comparator.comparingLong(name -> -name.getValue().coveredNs))
+        .limit(most)
+        .toList();
   }
 
   /** For looking up single kernels. */
@@ -93,10 +164,13 @@ public final class Simulation implements Consumer<TimelineRecord> {
 
   @Override
   public void accept(TimelineRecord record) {
-    if (record.getBody() instanceof TimelinePart part) {
+    if (record.getBody() instanceof Seal seal) {
+      run = seal.getRun();
+    } else if (record.getBody() instanceof TimelinePart part) {
       for (TimelineEntry entry : part.getEntries()) {
-        if (entry.getValue() instanceof StepTimeline step && rank < 0) {
+        if (entry.getValue() instanceof StepTimeline step && (rank < 0 || rank == step.getRank())) {
           rank = step.getRank();
+          kindsByStep.put(step.getMark().getStep(), Shapes.kind(step.getMark().getShape()));
         } else if (entry.getValue() instanceof WorkChunk chunk
             && chunk.getStep() != null
             && chunk.getRank() == rank) {
@@ -112,14 +186,16 @@ public final class Simulation implements Consumer<TimelineRecord> {
       if (rows.kind(row) != GpuOp.Kind.KERNEL) {
         continue;
       }
-      long seq = coverage.kernels++;
-      coverage.kernelNs += rows.durationNs(row);
-      SimulatedKernel kernel = durations.of(step, seq);
+      long seq = coverage.kernels;
       // A kernel with no measured time has nothing to be compared with.
-      if (kernel != null && rows.timed(row)) {
-        coverage.coveredKernels++;
-        coverage.coveredNs += rows.durationNs(row);
-        coverage.simulatedNs += kernel.durationNs();
+      SimulatedKernel kernel = rows.timed(row) ? durations.of(step, seq) : null;
+      coverage.add(rows.durationNs(row), kernel);
+      if (byName.size() < MOST_NAMES || byName.containsKey(rows.name(row))) {
+        byName
+            .computeIfAbsent(rows.name(row), unused -> new Coverage())
+            .add(rows.durationNs(row), kernel);
+      }
+      if (kernel != null) {
         countLabel(kernel.label());
         if (otherKernel == null && differ(kernel.name(), rows.name(row))) {
           otherKernel =
@@ -149,7 +225,14 @@ public final class Simulation implements Consumer<TimelineRecord> {
   }
 
   /** Fails if a record names a kernel that the run does not have. */
-  public void finish(RunRecord run) {
+  public void finish(RunRecord measured) {
+    run = measured;
+    byStep.forEach(
+        (step, coverage) ->
+            byKind
+                .computeIfAbsent(
+                    kindsByStep.getOrDefault(step, "unknown"), unused -> new Coverage())
+                .add(coverage));
     durations
         .steps()
         .forEach(
@@ -158,7 +241,7 @@ public final class Simulation implements Consumer<TimelineRecord> {
               long seq = Collections.max(records.kernels().keySet());
               if (coverage == null
                   || seq >= coverage.kernels
-                  || Workloads.placeOf(run, step).repeat() != records.repeat()) {
+                  || Workloads.placeOf(measured, step).repeat() != records.repeat()) {
                 throw refusal(
                     "the run has no kernel at repeat "
                         + records.repeat()

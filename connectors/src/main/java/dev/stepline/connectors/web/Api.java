@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNullElse;
 import dev.stepline.connectors.report.RunJson;
 import dev.stepline.connectors.report.Span;
 import dev.stepline.connectors.report.StepDetail;
+import dev.stepline.connectors.simulation.SimulationJson;
 import dev.stepline.connectors.sink.TimelineSink;
 import dev.stepline.connectors.storage.Storage;
 import dev.stepline.schemas.Text;
@@ -28,7 +29,7 @@ import org.jspecify.annotations.Nullable;
 public final class Api {
   private static final Pattern ROUTE =
       Pattern.compile(
-          "/api/runs/([^/]+)(?:/(summary|chart|layers|perfetto|steps)|/steps/(-?\\d{1,18}))?");
+          "/api/runs/([^/]+)(?:/(summary|chart|layers|perfetto|simulation|steps)|/steps/(-?\\d{1,18}))?");
   private static final long MOST_CACHE_BYTES = 384L << 20;
   private static final Duration USUAL_PATIENCE = Duration.ofSeconds(1);
   private static final int USUAL_BUCKETS = 600;
@@ -81,6 +82,8 @@ public final class Api {
       case "chart" -> chart(run, new Query(raw, withRange(List.of("buckets"))));
       case "layers" -> layers(run, new Query(raw, withRange(List.of("limit"))));
       case "steps" -> steps(run, new Query(raw, withRange(StepListJson.PARAMETERS)));
+      case "simulation" ->
+          Reply.json(json -> SimulationJson.writeForPage(json, run.latest().folder()));
       case "perfetto" -> new TraceExport(run, new Query(raw, TraceExport.PARAMETERS)).reply();
       default -> step(run, Long.parseLong(route.group(3)));
     };

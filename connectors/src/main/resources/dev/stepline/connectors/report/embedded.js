@@ -143,6 +143,7 @@ async function embeddedSource(data) {
     layers: async (id, parameters) => layers(id, parameters),
     steps: async (id, parameters) => steps(id, parameters),
     capturedAmong,
+    simulation: async () => ({ simulation: data.simulation }),
     step,
     trace,
   };

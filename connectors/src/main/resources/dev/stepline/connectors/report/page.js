@@ -167,6 +167,7 @@ function showRun(run) {
     layerView.draw();
   });
   if (summary) whenChanged("totals", [summary, link.zone, link.kernel], () => showTotals(summary));
+  showSimulation(run);
   if (!hasSteps) return;
   const layers = load("layers", scope, version, () => fetchLayers(id, filters));
   if (layers) whenChanged("layers", [layers, link.layer_time, link.layer_scale, link.zone, byId("layers").clientWidth], () => layerView.update(layers, run));

@@ -25,6 +25,7 @@ function servedSource() {
     steps: (id, parameters) => get(`${of(id)}/steps`, parameters),
     capturedAmong: (id, parameters) => get(`${of(id)}/steps`, { ...parameters, only: "captured" }),
     step: (id, number) => get(`${of(id)}/steps/${number}`),
+    simulation: (id) => get(`${of(id)}/simulation`),
     trace: async (id, parameters) => ({ blob: await (await request(`${of(id)}/perfetto`, parameters)).blob(), extension: "json.gz" }),
     signIn: (token) => request("session", {}, { method: "POST", headers: { Authorization: `Bearer ${encodeHeader(token)}` } }),
     signOut: () => request("session", {}, { method: "DELETE" }),
