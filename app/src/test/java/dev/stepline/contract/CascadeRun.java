@@ -28,7 +28,7 @@ public final class CascadeRun {
   static final long GAP_NS = 50_000;
   static final long RANGE_NS = 10_000_000;
   static final List<String> NAMES =
-      List.of("_Z15rms_norm_kernelv", "_Z8qkv_gemmv", "_Z16flash_fwd_kernelv", "_Z8mlp_gemmv");
+      List.of("_Z15rms_norm_kernelv", "_Z8qkv_gemmv", "_Z16flash_fwd_kernelv", "_Z12silu_and_mulv");
 
   private static final long EPOCH_NS = 1_700_000_000_000_000_000L;
   private static final long CALL_NS = 5_000;

@@ -84,7 +84,7 @@ public final class SimulatorDemands {
   private void checkRepeat(List<JsonNode> steps) {
     need(
         "unique steps",
-        steps.stream().map(step -> step.path("step")).distinct().count() == steps.size());
+        steps.stream().map(step -> step.path("step").asLong()).distinct().count() == steps.size());
     if (steps.stream().anyMatch(step -> step.has("baseline_gap_before_ns"))) {
       for (int i = 0; i < steps.size(); i++) {
         checkGap("baseline_", steps, i);
