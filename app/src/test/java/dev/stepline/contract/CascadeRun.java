@@ -15,6 +15,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 
 /**
  * A made-up folder as cascade-profiler lays it out: a warm-up and two repeats, each of a prefill
@@ -157,14 +158,17 @@ public final class CascadeRun {
             BEGIN;
             CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value TEXT);
             CREATE TABLE TARGET_INFO_SESSION_START_TIME (utcEpochNs);
-            CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start, end, deviceId, streamId, correlationId, globalPid, mangledName, gridX, gridY, gridZ, blockX, blockY, blockZ);
+            CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start, end, deviceId, streamId, correlationId, globalPid, mangledName, demangledName, gridX, gridY, gridZ, blockX, blockY, blockZ);
             CREATE TABLE CUPTI_ACTIVITY_KIND_MEMCPY (start, end, deviceId, streamId, correlationId, globalPid, copyKind);
             CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME (start, end, globalTid, correlationId, nameId);
             CREATE TABLE NVTX_EVENTS (start, end, eventType, text, textId, globalTid);
             INSERT INTO StringIds VALUES (100, 'cudaLaunchKernel_v7000');
             """);
     insert(sql, "TARGET_INFO_SESSION_START_TIME", EPOCH_NS);
-    NAMES.forEach(name -> insert(sql, "StringIds", NAMES.indexOf(name), "'" + name + "'"));
+    for (int id = 0; id < NAMES.size(); id++) {
+      insert(sql, "StringIds", id, "'" + NAMES.get(id) + "'");
+      insert(sql, "StringIds", 10 + id, NAMES.get(id).replaceFirst("_Z\\d+(.*)v", "'$1()'"));
+    }
     for (int step = STEPS; step < REPEATS * STEPS; step++) {
       long beginNs = startNs("profiled", step) + 1_000;
       insert(
@@ -198,6 +202,7 @@ public final class CascadeRun {
               id,
               THREAD - 1,
               seq % NAMES.size(),
+              10 + seq % NAMES.size(),
               "2, 1, 1, 128, 1, 1");
         } else {
           insert(sql, "CUPTI_ACTIVITY_KIND_MEMCPY", atNs, atNs + 50_000, 0, 7, id, THREAD - 1, 2);
@@ -285,6 +290,35 @@ public final class CascadeRun {
          {"repeat": 1, "step": 4, "seq": 1, "duration_ns": 10000, "sim": "dedup:70"},
          {"repeat": 1, "step": 5, "seq": 0, "sim_cycles": 40000, "clock_mhz": 2000.0, "sim": "identical:70"}]}
         """);
+  }
+
+  /** The kernels of step 5 as Accel-Sim's tracer writes them. Their eight warps only exit. */
+  static Path addTraced(Path folder) throws IOException {
+    Path traces = Files.createDirectories(folder.resolve("traced/traces"));
+    String warps =
+        IntStream.range(0, 8)
+            .mapToObj(warp -> warp / 4 + " 0 0 " + warp % 4 + " 0000 ffffffff 0 EXIT 0 0\n")
+            .collect(Collectors.joining());
+    for (int seq = 0; seq < KERNELS; seq++) {
+      Files.writeString(
+          traces.resolve("kernel-" + (70 + seq) + ".trace"),
+          """
+        -kernel name = %s
+        -kernel id = %d
+        -grid dim = (2,1,1)
+        -block dim = (128,1,1)
+        -accelsim tracer version = 3
+
+        %s"""
+              .formatted(NAMES.get(seq % NAMES.size()), 70 + seq, warps));
+    }
+    ArrayNode steps = Cli.JSON.createArrayNode();
+    place(steps.addObject(), 5)
+        .put("traced", true)
+        .put("first_kernel_id", 70)
+        .put("end_kernel_id", 70 + KERNELS);
+    write(folder.resolve("traced/trace_steps.json"), steps);
+    return folder;
   }
 
   static Path write(Path file, JsonNode content) throws IOException {

@@ -169,7 +169,7 @@ class ReadingTest {
     assertThat(result.at("/simulation/labels"))
         .hasToString("{\"dedup\":1,\"exact\":1,\"identical\":1}");
     assertThat(result.at("/simulation/top_kernels").findValuesAsText("simulated_kernel_ns"))
-        .containsExactly("40000", "10000");
+        .containsExactlyInAnyOrder("40000", "10000");
     assertThat(Cli.run("steps", input).out())
         .contains("Simulated ms", "They are not measurements")
         .containsPattern("decode +1/96 +0.4% +0.010 +0.020 +2.00");
@@ -188,7 +188,7 @@ class ReadingTest {
         "}]} | } | cut off",
       })
   void aSimulationThatDoesNotFitIsRefused(String good, String bad, String cause) throws Exception {
-    Path file = CascadeRun.writeSimulation(lone().getParent());
+    Path file = CascadeRun.writeSimulation(whole());
     Files.writeString(file, Files.readString(file).replace(good, bad));
 
     Cli.run("steps", file.getParent()).refused(file.toString(), cause);

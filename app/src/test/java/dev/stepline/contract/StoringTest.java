@@ -7,6 +7,7 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.stepline.testing.Cli;
 import dev.stepline.testing.Servers;
 import dev.stepline.testing.TraceFile;
+import dev.stepline.workflow.EmbeddedBroker;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -35,7 +36,7 @@ class StoringTest {
 
   @BeforeAll
   static void storeOnce() throws Exception {
-    raw = CascadeRun.writeRaw(shared.resolve("raw"));
+    raw = CascadeRun.addTraced(CascadeRun.writeRaw(shared.resolve("raw")));
     Files.writeString(raw.resolve("profiled/profile.nsys-rep"), "the environment");
     Files.writeString(
         Files.createDirectories(raw.resolve("traced/logs")).resolve("pass 1.log"), "kept");
@@ -157,6 +158,48 @@ class StoringTest {
   }
 
   @Test
+  void anAlignedKernelIsAtItsKeyInTheTimelineAndItsTraceIsStored() throws IOException {
+    JsonNode aligned =
+        CascadeRun.read(stored.resolve("trace_alignment.json")).requiredAt("/kernels/5");
+    JsonNode step =
+        CascadeRun.read(stored.resolve(TIMELINE)).get("steps").get(aligned.get("step").asInt());
+    JsonNode kernel = step.get("kernels").get(aligned.get("seq").asInt());
+
+    assertThat(List.of(aligned.get("repeat").asInt(), step.get("step").asInt()))
+        .containsExactly(1, 5);
+    assertThat(List.of(aligned.get("name").asText(), kernel.get("name").asText()))
+        .containsOnly("_Z8qkv_gemmv");
+    assertThat(kernel.get("demangled_name").asText()).isEqualTo("qkv_gemm()");
+    assertThat(stored.resolve("traced/traces").resolve(aligned.get("trace_file").asText()))
+        .exists();
+  }
+
+  @Test
+  void aProfileThatWasOnlyTracedHasInstructionsAndNoSteps() throws Exception {
+    Path own = CascadeRun.addTraced(CascadeRun.writeRaw(folder.resolve("own")));
+    FileUtils.deleteDirectory(own.resolve("baseline").toFile());
+    FileUtils.deleteDirectory(own.resolve("profiled").toFile());
+
+    run(own, own).succeeded();
+    assertThat(Cli.steps(own).get("steps")).isEmpty();
+    assertThat(Cli.run("instructions", own, "--json").json().get("instructions").asInt())
+        .isEqualTo(8 * CascadeRun.KERNELS);
+    assertHolds(
+        CascadeRun.read(own.resolve("trace_alignment.json")).at("/unmatched/tracer/0"),
+        Cli.JSON.readTree("{\"repeat\": 1, \"step_in_repeat\": 1}"),
+        "");
+  }
+
+  @Test
+  void aPublishedProfileIsTheSameRun() throws IOException {
+    // A service that another test starts would store what is published to the shared broker.
+    try (EmbeddedBroker broker = EmbeddedBroker.start(folder)) {
+      assertThat(Cli.run("publish", raw, "--bootstrap", broker.bootstrap()).succeeded().out())
+          .contains(CascadeRun.read(stored.resolve("run.json")).get("run_id").asText());
+    }
+  }
+
+  @Test
   void theStoredRunAndItsTimelineAloneReadAsTheInputDid() {
     JsonNode direct = Cli.steps(raw);
     assertThat(Cli.steps(stored)).isEqualTo(direct);
@@ -246,6 +289,9 @@ class StoringTest {
 
     run(TraceFile.ofSteps(3, 0).writeTo(folder.resolve("trace.json")), run, "--force")
         .refused("sim_durations.json", "move it away");
+    Files.delete(simulation);
+    run(folder.resolve("trace.json"), run, "--force")
+        .refused("baseline/clocks.csv of an earlier run");
     Cli.run("report", raw).refused("stepline run");
   }
 

@@ -45,7 +45,7 @@ class SimulationPageTest {
         assertThat(page.innerText("#simulation"))
             .contains("SIMULATED", "for SM90_<i>H100</i>. They are not measurements.")
             .containsPattern("Step 5\\s+1 of 16\\s+2.5%\\s+0.010\\s+0.020\\s+2.00")
-            .containsPattern("_Z8qkv_gemmv\\s+1 of 32\\s+3.1%\\s+0.020\\s+0.010\\s+0.50");
+            .containsPattern("qkv_gemm\\(\\)\\s+1 of 32\\s+3.1%\\s+0.020\\s+0.010\\s+0.50");
         page.click("#step-previous");
         assertThat(Chromium.settled(page).innerText("#simulation"))
             .containsPattern("Step 4\\s+2 of 16");

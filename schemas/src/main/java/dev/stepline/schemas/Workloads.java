@@ -14,6 +14,7 @@ import java.io.OutputStream;
 import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.util.List;
+import java.util.Map;
 import java.util.zip.DeflaterOutputStream;
 import java.util.zip.InflaterInputStream;
 import org.jspecify.annotations.Nullable;
@@ -67,7 +68,7 @@ public final class Workloads {
   public static WorkloadDetail unpack(WorkloadRecord workload) {
     byte[] packed = new byte[workload.getDetail().remaining()];
     if (packed.length == 0) {
-      return new WorkloadDetail("{}", List.of());
+      return new WorkloadDetail("{}", List.of(), Map.of());
     }
     workload.getDetail().duplicate().get(packed);
     try (InputStream in = new InflaterInputStream(new ByteArrayInputStream(packed))) {

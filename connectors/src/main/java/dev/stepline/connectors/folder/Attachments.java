@@ -1,5 +1,6 @@
 package dev.stepline.connectors.folder;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.stepline.connectors.simulation.SimDurations;
 import dev.stepline.connectors.storage.Storage;
@@ -7,6 +8,7 @@ import dev.stepline.schemas.Attachment;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.JsonOut;
 import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.Text;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -15,6 +17,7 @@ import java.nio.file.Path;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.stream.Collectors;
 
 /**
  * Stores the files that go with a run as they are, before the run's own. Their list goes first of
@@ -63,6 +66,7 @@ public final class Attachments {
           storage.locationOf(SimDurations.FILE)
               + ": it would not fit the new run's steps and kernels; move it away, or store the run elsewhere");
     }
+    requireNoLeftovers(storage);
     if (mayReplace || files.isEmpty()) {
       return;
     }
@@ -81,13 +85,33 @@ public final class Attachments {
     }
   }
 
+  /** They would pass for the new run's, and may be the only copy of hours on a GPU. */
+  private void requireNoLeftovers(Storage storage) {
+    if (storage.exists(LIST)) {
+      Set<String> keys = files.stream().map(Attachment::key).collect(Collectors.toSet());
+      for (String key : read(storage, LIST).path("files").findValuesAsText("path")) {
+        if (!keys.contains(key) && !key.equals(SimDurations.FILE) && storage.exists(key)) {
+          throw new BadInputException(
+              storage.location()
+                  + ": it has "
+                  + Text.shorten(key, 200)
+                  + " of an earlier run, which the new one would not replace; remove that run, or store this one elsewhere");
+        }
+      }
+    }
+  }
+
   private boolean isStoredAt(Storage storage) {
     return storage.exists(RunFolder.MANIFEST) && runId.equals(runIdIn(storage, RunFolder.MANIFEST));
   }
 
   private static String runIdIn(Storage storage, String name) {
+    return read(storage, name).path("run_id").asText();
+  }
+
+  private static JsonNode read(Storage storage, String name) {
     try (InputStream file = storage.open(name)) {
-      return new ObjectMapper().readTree(file).path("run_id").asText();
+      return new ObjectMapper().readTree(file);
     } catch (IOException e) {
       throw BadInputException.of(storage.locationOf(name), e);
     }

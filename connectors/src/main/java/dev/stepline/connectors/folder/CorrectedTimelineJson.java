@@ -94,6 +94,9 @@ final class CorrectedTimelineJson {
 
   private void writeFields(RunResult result, Path timeline, Progress.Task task) {
     mangledNames.putAll(result.traced().mangledNames());
+    if (workload != null) {
+      mangledNames.putAll(workload.mangledNames());
+    }
     json.field("format_version", RunFolder.FORMAT_VERSION);
     paired = result.run().getSettings().getMode() == CorrectionMode.PAIRED;
     json.name("meta").object(() -> writeMeta(result.run()));

@@ -16,6 +16,7 @@ import java.io.OutputStream;
 import java.util.Collection;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -47,9 +48,11 @@ final class WorkloadFiles {
 
   private final JsonNode description;
   private final List<WorkloadStep> steps;
+  private final Map<String, String> mangledNames;
 
   private WorkloadFiles(WorkloadDetail detail) {
     steps = detail.getSteps();
+    mangledNames = detail.getMangledNames();
     try {
       description = MAPPER.readTree(detail.getDescription());
     } catch (JsonProcessingException e) {
@@ -67,6 +70,10 @@ final class WorkloadFiles {
   /** In (step, rank) order, the warm-up among them. Empty when the record had no room. */
   List<WorkloadStep> steps() {
     return steps;
+  }
+
+  Map<String, String> mangledNames() {
+    return mangledNames;
   }
 
   JsonNode part(String name) {

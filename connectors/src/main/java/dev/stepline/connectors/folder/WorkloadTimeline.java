@@ -99,6 +99,10 @@ final class WorkloadTimeline {
     return step.getRank() == firstRank;
   }
 
+  Map<String, String> mangledNames() {
+    return files.mangledNames();
+  }
+
   Objections objections() {
     return objections;
   }

@@ -41,8 +41,10 @@ public final class Simulation implements Consumer<TimelineRecord> {
   private final Map<String, Coverage> byName = new TreeMap<>();
   private final Map<String, Long> kernelsByLabel = new TreeMap<>();
   private int rank = -1;
-  private @Nullable String otherKernel;
+  private final Map<Names, String> firstPlaces = new LinkedHashMap<>();
   private @Nullable RunRecord run;
+
+  private record Names(String simulated, String measured) {}
 
   /**
    * Of one step or of many. Simulated time is comparable with the covered kernels' measured time.
@@ -197,25 +199,30 @@ public final class Simulation implements Consumer<TimelineRecord> {
       }
       if (kernel != null) {
         countLabel(kernel.label());
-        if (otherKernel == null && differ(kernel.name(), rows.name(row))) {
-          otherKernel =
-              "step "
-                  + step
-                  + ", seq "
-                  + seq
-                  + " is another kernel in the run: "
-                  + Text.shorten(rows.name(row), 80);
+        if (kernel.name() != null && firstPlaces.size() < MOST_NAMES) {
+          firstPlaces.computeIfAbsent(
+              new Names(kernel.name(), rows.name(row)), unused -> "step " + step + ", seq " + seq);
         }
       }
     }
   }
 
-  /** Only two mangled names can be compared. */
-  private static boolean differ(@Nullable String simulated, String measured) {
-    return simulated != null
-        && simulated.startsWith("_Z")
-        && measured.startsWith("_Z")
-        && !simulated.startsWith(measured);
+  /** Only two mangled names can be compared. A measured one may have been cut. */
+  private void requireSameKernels(RunRecord measured) {
+    Map<String, String> mangled =
+        measured.getWorkload() == null
+            ? Map.of()
+            : Workloads.unpack(measured.getWorkload()).getMangledNames();
+    firstPlaces.forEach(
+        (names, place) -> {
+          String own = mangled.getOrDefault(names.measured(), names.measured());
+          if (own.startsWith("_Z")
+              && names.simulated().startsWith("_Z")
+              && !names.simulated().startsWith(own)) {
+            throw refusal(
+                place + " is another kernel in the run: " + Text.shorten(names.measured(), 80));
+          }
+        });
   }
 
   private void countLabel(@Nullable String label) {
@@ -257,9 +264,7 @@ public final class Simulation implements Consumer<TimelineRecord> {
         throw refusal("no step of the run has a kernel with seq " + seq);
       }
     }
-    if (otherKernel != null) {
-      throw refusal(otherKernel);
-    }
+    requireSameKernels(measured);
   }
 
   private BadInputException refusal(String why) {

@@ -13,6 +13,7 @@ import dev.stepline.schemas.avro.WorkloadStep;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -28,6 +29,7 @@ final class Description {
   private final ObjectNode root = JsonFile.MAPPER.createObjectNode();
   private final ObjectNode manifest;
   private final ObjectNode meta = root.putObject("meta");
+  private Map<String, String> mangledNames = Map.of();
 
   /** Of the folder's run.json or profile.json, and its workload.json; either may be empty. */
   Description(ObjectNode manifest, ObjectNode workload) {
@@ -60,6 +62,10 @@ final class Description {
         root.putIfAbsent(name, timeline.get(name));
       }
     }
+  }
+
+  void setMangledNames(Map<String, String> names) {
+    mangledNames = names;
   }
 
   void addDiagnostics(JsonNode diagnostics) {
@@ -112,6 +118,12 @@ final class Description {
           "The prompts are too long for the run's record, so only workload.json has them whole.");
       packed = pack(steps);
     }
+    if (packed == null && !mangledNames.isEmpty()) {
+      notices.accept(
+          "The run's record has no room for mangled names, so corrected_timeline.json has only those of traced kernels.");
+      mangledNames = Map.of();
+      packed = pack(steps);
+    }
     if (packed == null) {
       notices.accept(
           "The workload has too many steps for the run's record, so corrected_timeline.json has no warm-up, requests,"
@@ -129,7 +141,7 @@ final class Description {
   }
 
   private @Nullable ByteBuffer pack(List<WorkloadStep> steps) {
-    return Workloads.pack(new WorkloadDetail(root.toString(), steps));
+    return Workloads.pack(new WorkloadDetail(root.toString(), steps, mangledNames));
   }
 
   private boolean shortenPrompts() {

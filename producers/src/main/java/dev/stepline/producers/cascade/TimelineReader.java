@@ -28,7 +28,10 @@ final class TimelineReader {
   private static final List<String> KEPT =
       List.of("format_version", "meta", "requests", "gc_summary");
 
+  private static final int MOST_MANGLED_NAMES = 2_000;
+
   private final Spool spool;
+  private final Map<String, String> mangledNames = new TreeMap<>();
   private final Map<String, Long> counters = new TreeMap<>();
   private final Stage baseline = new Stage();
   private final Stage profiled = new Stage();
@@ -65,6 +68,10 @@ final class TimelineReader {
 
   Map<Integer, TimelineRank> ranks() {
     return ranks;
+  }
+
+  Map<String, String> mangledNames() {
+    return mangledNames;
   }
 
   Map<String, Long> counters() {
@@ -125,7 +132,13 @@ final class TimelineReader {
     } else if (!kernel.path("name").isTextual()) {
       throw new BadInputException("a kernel has no name");
     }
-    String name = kernel.path("name").asText();
+    String name = kernel.path("demangled_name").asText(kernel.path("name").asText());
+    String mangled = kernel.path("mangled_name").asText(kernel.path("name").asText());
+    if (!mangled.equals(name)
+        && Math.max(name.length(), mangled.length()) <= GpuOp.MOST_NAME_CHARS
+        && mangledNames.size() < MOST_MANGLED_NAMES) {
+      mangledNames.putIfAbsent(name, mangled);
+    }
     if (name.length() > GpuOp.MOST_NAME_CHARS) {
       Counter.SHORTENED_NAMES.add(counters, 1);
       name = Text.prefix(name, GpuOp.MOST_NAME_CHARS);

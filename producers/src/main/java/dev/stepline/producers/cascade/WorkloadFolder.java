@@ -32,6 +32,7 @@ public final class WorkloadFolder {
   static final String METRICS = "metrics.json";
   static final String CLOCKS = "clocks.csv";
   static final String EXPORT = PROFILED + "/profile.sqlite";
+  static final String TRACED_STEPS = TRACED + "/trace_steps.json";
   static final String LINK = PROFILED + "/capture.link";
 
   /** The folders that are stored with a run. */
@@ -63,9 +64,11 @@ public final class WorkloadFolder {
         || (exists.test(BASELINE + "/" + STEPS) && exists.test(PROFILED + "/" + STEPS));
   }
 
-  /** Whether it has a timed stage's own records. */
+  /** Whether it has a stage's own records. A run of ordinary traces can have a tracer's too. */
   public static boolean hasStages(Predicate<String> exists) {
-    return exists.test(BASELINE + "/" + STEPS) || exists.test(PROFILED + "/" + STEPS);
+    return exists.test(BASELINE + "/" + STEPS)
+        || exists.test(PROFILED + "/" + STEPS)
+        || (exists.test(TRACED_STEPS) && exists.test(WORKLOAD));
   }
 
   /** Whether a file is a corrected timeline, by its name or by how it starts. */

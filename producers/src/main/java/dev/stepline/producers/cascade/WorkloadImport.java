@@ -8,6 +8,7 @@ import dev.stepline.producers.files.FileImport;
 import dev.stepline.producers.input.ImportOptions;
 import dev.stepline.producers.input.WrongKindException;
 import dev.stepline.producers.nsys.NsysApiTimes;
+import dev.stepline.producers.nsys.NsysKernelNames;
 import dev.stepline.producers.nvbit.InstructionImport;
 import dev.stepline.producers.nvbit.TracerInputs;
 import dev.stepline.producers.spool.Sequence;
@@ -26,13 +27,18 @@ import dev.stepline.schemas.avro.KernelBatch;
 import dev.stepline.schemas.avro.RunRecord;
 import dev.stepline.schemas.avro.StepMark;
 import dev.stepline.schemas.avro.StreamKind;
+import dev.stepline.schemas.avro.WorkloadRepeat;
+import dev.stepline.schemas.avro.WorkloadStep;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.TreeMap;
+import java.util.function.BinaryOperator;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -73,6 +79,10 @@ public final class WorkloadImport {
     WorkloadImport reader = new WorkloadImport(description, options, spool, progress);
     Result result = reader.readFolder(path);
     reader.readTraced(path.resolve(WorkloadFolder.TRACED), result.events());
+    if (result.events().stepCount() == 0 && result.events().record().getStreams().isEmpty()) {
+      throw new BadInputException(
+          path + ": it has no timed stage, and no instruction trace that Stepline reads");
+    }
     return result;
   }
 
@@ -106,6 +116,8 @@ public final class WorkloadImport {
             .count();
     if (Files.exists(timeline) && (stages < 2 || capture.isEmpty())) {
       return readTimeline(timeline);
+    } else if (stages == 0 && Files.exists(folder.resolve(WorkloadFolder.TRACED_STEPS))) {
+      return readUntimed(folder);
     } else if (stages == 0) {
       throw new BadInputException(
           folder
@@ -115,15 +127,42 @@ public final class WorkloadImport {
     return readStages(folder, capture.orElse(null));
   }
 
+  /** Only the tracer ran. Its times are no timings, so the run has no steps. */
+  private Result readUntimed(Path folder) {
+    RunEvents events = FileImport.read(List.of(), options, spool, progress);
+    Map<Integer, WorkloadRepeat> layout = new TreeMap<>();
+    JsonFile.read(
+        folder.resolve(WorkloadFolder.TRACED_STEPS),
+        Progress.NONE,
+        json ->
+            JsonFile.forEachItem(json, "the file", item -> extend(layout, JsonFile.tree(item))));
+    describe(folder, events.details(), List.copyOf(layout.values()), List.of());
+    return new Result(events, new WorkloadSteps(new Stage(), new Stage()));
+  }
+
+  private static void extend(Map<Integer, WorkloadRepeat> layout, JsonNode step) {
+    int repeat = (int) Math.min(JsonFile.required(step, "repeat"), StepRecord.MOST_REPEATS);
+    long place = JsonFile.required(step, "step_in_repeat");
+    layout.merge(
+        repeat,
+        new WorkloadRepeat(
+            repeat,
+            JsonFile.required(step, "step") - place,
+            place + 1,
+            step.path("warmup").asBoolean(repeat == 0)),
+        BinaryOperator.maxBy(Comparator.comparingLong(WorkloadRepeat::getSteps)));
+  }
+
   private Result readStages(Path folder, @Nullable Path capture) {
     RunEvents events = FileImport.read(captures, options, spool, progress);
     Stage baseline = readStage(folder, WorkloadFolder.BASELINE, events);
     Stage profiled = readStage(folder, WorkloadFolder.PROFILED, events);
     WorkloadSteps steps = new WorkloadSteps(baseline, profiled);
-    Map<NsysApiTimes.Key, Long> apiNs =
-        capture != null && capture.endsWith(WorkloadFolder.EXPORT)
-            ? NsysApiTimes.read(capture, progress)
-            : Map.of();
+    Map<NsysApiTimes.Key, Long> apiNs = Map.of();
+    if (capture != null && capture.endsWith(WorkloadFolder.EXPORT)) {
+      apiNs = NsysApiTimes.read(capture, progress);
+      description.setMangledNames(NsysKernelNames.read(capture, progress));
+    }
     Map<Integer, Map<Long, Long>> apiNsByRank = new HashMap<>();
     long missing = 0;
     long found = 0;
@@ -220,6 +259,7 @@ public final class WorkloadImport {
       }
     }
     description.addTimeline(timeline.fields());
+    description.setMangledNames(timeline.mangledNames());
     timeline
         .counters()
         .forEach((name, count) -> events.details().getCounters().merge(name, count, Long::sum));
@@ -265,14 +305,7 @@ public final class WorkloadImport {
           .add(
               "The baseline and the profiled stage took different numbers of steps; the numbers are the profiled stage's.");
     }
-    try {
-      record.setWorkload(
-          description.record(steps.layout(), steps.steps(apiTimes), record.getNotices()::add));
-    } catch (BadInputException e) {
-      throw BadInputException.of(path, e);
-    }
-    record.getSettings().setMode(CorrectionMode.NONE);
-    Optional.ofNullable(description.text("run_name")).ifPresent(record::setName);
+    describe(path, record, steps.layout(), steps.steps(apiTimes));
     String gpu = description.text("gpu_name");
     if (gpu != null && record.getDevices().isEmpty()) {
       record.setDevices(
@@ -280,6 +313,20 @@ public final class WorkloadImport {
               .map(rank -> new Device(rank, 0, gpu, null, Map.of()))
               .toList());
     }
+    record.getDevices().stream()
+        .filter(device -> device.getName() == null)
+        .forEach(device -> device.setName(gpu));
+  }
+
+  private void describe(
+      Path path, RunRecord.Builder record, List<WorkloadRepeat> layout, List<WorkloadStep> steps) {
+    try {
+      record.setWorkload(description.record(layout, steps, record.getNotices()::add));
+    } catch (BadInputException e) {
+      throw BadInputException.of(path, e);
+    }
+    record.getSettings().setMode(CorrectionMode.NONE);
+    Optional.ofNullable(description.text("run_name")).ifPresent(record::setName);
   }
 
   private static void addSource(RunEvents events, String name, String format, boolean baseline) {
