@@ -16,6 +16,7 @@ final class Commands {
           FindingsCommand.class,
           CompareCommand.class,
           ProfileCommand.class,
+          ReportCommand.class,
           ServeCommand.class,
           AgentCommand.class,
           CaptureCommand.class,

@@ -3,6 +3,7 @@ package dev.stepline.connectors.folder;
 import dev.stepline.connectors.report.Report;
 import dev.stepline.connectors.result.ResultCollector;
 import dev.stepline.connectors.result.RunResult;
+import dev.stepline.connectors.simulation.SimDurations;
 import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.connectors.storage.Storage;
 import dev.stepline.schemas.BadInputException;
@@ -128,6 +129,9 @@ public final class SegmentWriter implements AutoCloseable {
     }
     try (Progress.Task task = progress.start("Writing for Perfetto", result.steps().size())) {
       write(RunFolder.PERFETTO, out -> PerfettoTrace.write(result, source, task, out));
+    }
+    if (attachments.has(SimDurations.FILE)) {
+      write(SimDurations.FILE, out -> attachments.copy(SimDurations.FILE, out));
     }
     write(RunFolder.ALIGNMENT, out -> AlignmentJson.write(result, out));
     write(
