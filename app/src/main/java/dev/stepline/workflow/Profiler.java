@@ -8,6 +8,7 @@ import dev.stepline.connectors.Cleanup;
 import dev.stepline.connectors.folder.RunFolder;
 import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.connectors.storage.Storage;
+import dev.stepline.producers.cascade.WorkloadFolder;
 import dev.stepline.producers.input.ImportOptions;
 import dev.stepline.producers.profile.JsonFiles;
 import dev.stepline.producers.profile.TraceChoice;
@@ -32,6 +33,7 @@ import java.util.UUID;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import java.util.function.ToLongFunction;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -89,6 +91,9 @@ public final class Profiler {
             || (!pending.isEmpty() && isStoredAt(folder, output))
             || isRedone(folder, output);
     requireReachable(options, output, replaces, path);
+    if (!pending.isEmpty()) {
+      requireNoEarlierTraces(output, path);
+    }
     try (Cleanup cleanup = new Cleanup()) {
       Path scratch = cleanup.temporaryFolder("stepline-profile-");
       ProfileTools tools = ProfileTools.find(workload, options, pending, path, scratch);
@@ -100,6 +105,10 @@ public final class Profiler {
       boolean collected = false;
       try {
         begin(folder, workload, options, engine, stages);
+        if (replaces) {
+          // So that the next try may replace it too, without a force that would start again.
+          folder.manifest().put("stored_at", placeOf(output));
+        }
         if (replaces && isAt(path, output)) {
           folder.dropRun();
         }
@@ -117,7 +126,8 @@ public final class Profiler {
             collected ? "completed" : "failed",
             Cleanup.isExiting() ? "interrupted" : e.getMessage());
         throw folder.hasFinishedAny()
-            ? new BadInputException(e.getMessage() + "; finished stages are kept, and the next try resumes", e)
+            ? new BadInputException(
+                e.getMessage() + "; finished stages are kept, and the next try resumes", e)
             : e;
       }
     }
@@ -195,6 +205,25 @@ public final class Profiler {
       if (kafka != null && !options.collectOnly()) {
         Cluster.open(kafka, cleanup);
       }
+    }
+  }
+
+  /** They would not fit the new stages, and are not this profile's to delete. */
+  private void requireNoEarlierTraces(Output output, Path work) {
+    List<String> inTheWay = new ArrayList<>();
+    try (Storage stored = Storage.at(output.location(), s3);
+        Storage own = Storage.at(work.toString(), s3)) {
+      Stream.of(stored, own)
+          .filter(storage -> storage.exists(WorkloadFolder.SIMULATION))
+          .forEach(storage -> inTheWay.add(storage.locationOf(WorkloadFolder.SIMULATION)));
+      String traced = ProfileStage.TRACED.key();
+      if (!isAt(work, output) && stored.exists(traced + "/" + ProfileStage.TRACED.stepsFile())) {
+        inTheWay.add(stored.locationOf(traced));
+      }
+    }
+    if (!inTheWay.isEmpty()) {
+      throw new BadInputException(
+          inTheWay.get(0) + " is of an earlier run; move it away, or choose another --out");
     }
   }
 

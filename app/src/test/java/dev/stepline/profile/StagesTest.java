@@ -169,6 +169,10 @@ class StagesTest {
         .hasMessageContaining("the workload has changed (repeats)");
     assertRefused(() -> profile(timing.stepSync(false)))
         .hasMessageContaining("the baseline stage has changed (step_sync)");
+    Path simulation = Files.writeString(out().resolve("sim_durations.json"), "{}");
+    assertRefused(() -> profile(toy(""), timing, true))
+        .hasMessageContaining("sim_durations.json is of an earlier run");
+    Files.delete(simulation);
     assertThat(starts()).hasSize(1);
     assertThat(profile(toy("").repeats(2), timing, true).stages())
         .singleElement()
@@ -307,6 +311,9 @@ class StagesTest {
     assertRefused(
             () -> profiler.profile(toy("").build(), options.build(), new Output(bucket, false)))
         .hasMessageContaining("--force");
+    assertRefused(
+            () -> profiler.profile(toy("").build(), options.build(), new Output(bucket, true)))
+        .hasMessageContaining("/traced is of an earlier run");
   }
 
   @Test

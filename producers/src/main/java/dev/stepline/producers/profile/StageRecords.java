@@ -20,7 +20,6 @@ public record StageRecords(String stage, List<MarkedStep> steps, JsonNode metric
         JsonFiles.read(folder.resolve(METRICS)));
   }
 
-
   public int ranks() {
     return steps.stream().mapToInt(MarkedStep::rank).max().orElse(0) + 1;
   }
