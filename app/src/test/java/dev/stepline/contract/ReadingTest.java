@@ -9,6 +9,7 @@ import dev.stepline.testing.TraceFile;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import org.apache.commons.io.FileUtils;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -69,6 +70,19 @@ class ReadingTest {
   @Test
   void theProfiledStagesClocksAreTheRunsSamples() throws Exception {
     assertThat(Cli.steps(whole()).at("/gpus/0/samples").asInt()).isEqualTo(3);
+  }
+
+  @Test
+  void numbersSavedWithAPointKeepEveryDigit() throws Exception {
+    Path input = whole();
+    JsonNode clean = Cli.steps(input);
+    for (String name : List.of("baseline/steps.json", "profiled/clocks.csv")) {
+      Path file = input.resolve(name);
+      Files.writeString(
+          file, Files.readString(file).replaceAll("\\d{19}", "$0.0").replace("120.5", "1.205E+02"));
+    }
+
+    assertThat(Cli.steps(input)).isEqualTo(clean);
   }
 
   @Test

@@ -138,13 +138,15 @@ final class ClockLog {
       return null;
     } else if (cell.matches("0[xX]\\p{XDigit}{1,16}")) {
       return Long.parseUnsignedLong(cell.substring(2), 16);
-    } else if (!cell.matches("[0-3]?\\d{1,18}|\\d{1,12}\\.\\d*")
-        || (places > 0 && cell.matches("\\d{13,}"))) {
+    }
+    // A spreadsheet that gives a time an exponent has also rounded it to hours.
+    BigDecimal value =
+        cell.matches("\\d+(\\.\\d*)?" + (column.equals(TIME) ? "" : "([eE][+-]?\\d{1,2})?"))
+            ? new BigDecimal(cell).movePointRight(places)
+            : null;
+    if (value == null || value.doubleValue() > JsonFile.MOST_NUMBER) {
       throw new BadInputException(column + " must be a plain number, not '" + cell + "'");
     }
-    return new BigDecimal(cell)
-        .movePointRight(places)
-        .setScale(0, RoundingMode.HALF_EVEN)
-        .longValue();
+    return value.setScale(0, RoundingMode.HALF_EVEN).longValue();
   }
 }

@@ -21,6 +21,7 @@ import dev.stepline.schemas.JsonFaults;
 import dev.stepline.schemas.Progress;
 import dev.stepline.schemas.Text;
 import java.io.IOException;
+import java.math.RoundingMode;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -46,7 +47,7 @@ final class JsonFile {
   private static final long MOST_TREE_BYTES = 64_000_000;
 
   /** A time or count above this could overflow when two are added. */
-  private static final long MOST_NUMBER = 4_000_000_000_000_000_000L;
+  static final long MOST_NUMBER = 4_000_000_000_000_000_000L;
 
   /** Takes a parser that stands at a value's first token, and leaves it at the last. */
   interface Reader {
@@ -176,7 +177,10 @@ final class JsonFile {
       throw new BadInputException(
           name + " must be a finite number, not " + Text.shorten(value.toString(), 40));
     }
-    return value.isIntegralNumber() ? value.longValue() : Math.round(value.doubleValue());
+    // A double cannot hold an epoch time to the nanosecond.
+    return Math.abs(value.doubleValue()) < 0.5
+        ? 0
+        : value.decimalValue().setScale(0, RoundingMode.HALF_UP).longValue();
   }
 
   static long required(JsonNode object, String name) {
