@@ -94,7 +94,7 @@ final class WorkloadTimeline {
             .anyMatch(stage -> stage != null && stage.getStartNs() != null));
   }
 
-  /** The contract has one engine with one GPU, so {@code steps} holds this rank alone. */
+  /** The contract has one engine with one GPU, so its list of steps holds this rank alone. */
   boolean isOfFirstRank(StepTimeline step) {
     return step.getRank() == firstRank;
   }

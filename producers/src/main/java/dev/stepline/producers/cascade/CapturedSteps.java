@@ -81,7 +81,10 @@ final class CapturedSteps {
           mark.getCaptured() ? inside.get(inside.size() - 1).getCaptureEndNs() : null);
       // The wall is the recorder's, like the baseline's, so the plugin's GPU times are left out.
       mark.setEngine(
-          EngineDetail.newBuilder(first.getEngine()).setGpuBeginNs(null).setGpuEndNs(null).build());
+          EngineDetail.newBuilder(requireNonNull(first.getEngine()))
+              .setGpuBeginNs(null)
+              .setGpuEndNs(null)
+              .build());
     }
     mark.setBeginNs(beginNs);
     mark.setHostEndNs(beginNs + wallNs);
