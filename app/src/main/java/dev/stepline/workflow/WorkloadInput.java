@@ -151,9 +151,8 @@ final class WorkloadInput {
     pairing.addNumberedRepeats(
         path.toString(),
         repeats.stream()
-                .limit(MOST_BASELINE_REPEATS)
-                .map(repeat -> timelines(steps.twinsIn(repeat), false))
-            ::iterator);
+            .limit(MOST_BASELINE_REPEATS)
+            .map(repeat -> timelines(steps.twinsIn(repeat), false)));
     InputLoader.addPairing(events, pairing, spool);
   }
 

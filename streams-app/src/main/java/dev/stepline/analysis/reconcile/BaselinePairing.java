@@ -16,6 +16,7 @@ import java.util.Map;
 import java.util.NavigableMap;
 import java.util.TreeMap;
 import java.util.function.IntFunction;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -110,13 +111,11 @@ public final class BaselinePairing {
    * Adds the repeats of a workload, whose steps have been given the numbers of their twins in the
    * run. Repeats may differ from each other, so it throws only if under half the steps find a twin.
    */
-  public void addNumberedRepeats(String name, Iterable<List<StepTimeline>> repeats) {
+  public void addNumberedRepeats(String name, Stream<List<StepTimeline>> repeats) {
     Agreement agreement = new Agreement();
-    for (List<StepTimeline> repeat : repeats) {
-      if (!repeat.isEmpty()) {
-        pairAll(repeat, false, agreement);
-      }
-    }
+    repeats
+        .filter(repeat -> !repeat.isEmpty())
+        .forEachOrdered(repeat -> pairAll(repeat, false, agreement));
     List<BaselineStep> all = pairedByRank.values().stream().flatMap(List::stream).toList();
     agreement.steps = all.size();
     agreement.agreeing = all.stream().filter(step -> !step.getWallsNs().isEmpty()).count();
