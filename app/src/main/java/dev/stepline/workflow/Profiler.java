@@ -25,7 +25,6 @@ import java.time.ZoneOffset;
 import java.time.format.DateTimeFormatter;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.EnumSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Set;
@@ -33,6 +32,7 @@ import java.util.UUID;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import java.util.function.ToLongFunction;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -72,19 +72,16 @@ public final class Profiler {
     Path path = workFolder(options, output);
     ProfileFolder folder =
         new ProfileFolder(path, ProfileWorkloadJson.of(workload), output.force());
-    List<ProfileStage> stages = new ArrayList<>();
-    Set<ProfileStage> pending = EnumSet.noneOf(ProfileStage.class);
-    for (ProfileStage stage : ProfileStage.values()) {
-      if (stage.isWanted(options)) {
-        folder.requireSameSettings(stage, ProfileStages.settings(stage, options));
-      }
-      if (stage.isWanted(options) && !folder.hasPassed(stage)) {
-        pending.add(stage);
-      }
-      if (stage.isWanted(options) || folder.hasPassed(stage)) {
-        stages.add(stage);
-      }
-    }
+    List<ProfileStage> wanted =
+        Arrays.stream(ProfileStage.values()).filter(stage -> stage.isWanted(options)).toList();
+    wanted.forEach(
+        stage -> folder.requireSameSettings(stage, ProfileStages.settings(stage, options)));
+    Set<ProfileStage> pending =
+        wanted.stream().filter(stage -> !folder.hasPassed(stage)).collect(Collectors.toSet());
+    List<ProfileStage> stages =
+        Arrays.stream(ProfileStage.values())
+            .filter(stage -> pending.contains(stage) || folder.hasPassed(stage))
+            .toList();
     // A run that this folder made may be replaced by one with more stages.
     boolean replaces =
         output.force()
@@ -106,11 +103,7 @@ public final class Profiler {
       try {
         begin(folder, workload, options, engine, stages);
         if (replaces) {
-          // So that the next try may replace it too, without a force that would start again.
-          folder.manifest().put("stored_at", placeOf(output));
-        }
-        if (replaces && isAt(path, output)) {
-          folder.dropRun();
+          claim(folder, output);
         }
         var launcher = new ProfileLauncher(workload, options, engine, folder, progress, cleanup);
         ProfileResult result =
@@ -121,16 +114,29 @@ public final class Profiler {
             ? result
             : store(result, folder, new Output(output.location(), replaces, output.recording()));
       } catch (BadInputException e) {
-        // Stages that are whole stay readable by `run`, though storing them failed.
-        folder.save(
-            collected ? "completed" : "failed",
-            Cleanup.isExiting() ? "interrupted" : e.getMessage());
-        throw folder.hasFinishedAny()
-            ? new BadInputException(
-                e.getMessage() + "; finished stages are kept, and the next try resumes", e)
-            : e;
+        throw failure(folder, collected, e);
       }
     }
+  }
+
+  /** The next try may then replace the run too, without a force that would start again. */
+  private static void claim(ProfileFolder folder, Output output) {
+    folder.manifest().put("stored_at", placeOf(output));
+    if (isAt(folder.path(), output)) {
+      folder.dropRun();
+    }
+  }
+
+  /** Stages that are all collected stay readable as an input, though storing them failed. */
+  private static BadInputException failure(
+      ProfileFolder folder, boolean collected, BadInputException cause) {
+    folder.save(
+        collected ? "completed" : "failed",
+        Cleanup.isExiting() ? "interrupted" : cause.getMessage());
+    return folder.hasFinishedAny()
+        ? new BadInputException(
+            cause.getMessage() + "; finished stages are kept, and the next try resumes", cause)
+        : cause;
   }
 
   private static void requireConsistent(Workload workload, ProfileOptions options, Output output) {

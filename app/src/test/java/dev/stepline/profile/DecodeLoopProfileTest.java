@@ -82,6 +82,10 @@ class DecodeLoopProfileTest {
       assertThat(step.get("kernels").size()).isGreaterThan(50);
     }
 
+    assertAligned(out, timeline, profile.out());
+  }
+
+  private static void assertAligned(Path out, JsonNode timeline, String printed) {
     int kernels =
         timeline.get(TOKENS).get("kernels").size() + timeline.get(TOKENS + 3).get("kernels").size();
     JsonNode alignment = JsonFiles.read(out.resolve("trace_alignment.json"));
@@ -97,7 +101,7 @@ class DecodeLoopProfileTest {
                       .get(pair.get("seq").asInt());
               assertThat(pair.get("name")).isEqualTo(twin.get("name"));
             });
-    assertThat(profile.out()).contains("Aligned: " + kernels + " pairs");
+    assertThat(printed).contains("Aligned: " + kernels + " pairs");
     assertThat(Cli.run("instructions", out, "--json").json().get("instructions").asLong())
         .isEqualTo((long) kernels * INSTRUCTIONS_PER_KERNEL);
   }

@@ -53,7 +53,7 @@ public record StageRecords(String stage, List<MarkedStep> steps, JsonNode metric
   public @Nullable Boolean hasSameOutputs(StageRecords first) {
     JsonNode ours = metrics.path("output_digests");
     JsonNode theirs = first.metrics.path("output_digests");
-    return ours.isEmpty() && theirs.isEmpty() ? null : ours.equals(theirs);
+    return (ours.isEmpty() && theirs.isEmpty()) ? null : ours.equals(theirs);
   }
 
   /** The median over the steps after the warm-up, which must be the same in both; 0.1 is 10%. */
