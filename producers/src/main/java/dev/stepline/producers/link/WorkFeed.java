@@ -60,7 +60,9 @@ final class WorkFeed implements AutoCloseable {
    * @param limitNs the watermark stays behind this time
    */
   void advance(WorkerProgress progress, long limitNs) {
-    if (progress.workBeforeNs() > sentUntilNs || progress.last()) {
+    // A worker whose capture began before its first PROGRESS has promised nothing yet.
+    boolean midCapture = capture != null && progress.workBeforeNs() == 0;
+    if ((progress.workBeforeNs() > sentUntilNs && !midCapture) || progress.last()) {
       try {
         sendCapture(progress);
       } finally {
