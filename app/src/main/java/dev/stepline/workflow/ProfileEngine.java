@@ -3,6 +3,7 @@ package dev.stepline.workflow;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.stepline.producers.profile.JsonFiles;
+import dev.stepline.producers.profile.Secrets;
 import dev.stepline.schemas.BadInputException;
 import java.util.ArrayList;
 import java.util.List;
@@ -42,6 +43,15 @@ final class ProfileEngine {
     given = JsonFiles.MAPPER.valueToTree(workload.llmKwargs());
     new TreeMap<>(RESERVED)
         .forEach((name, why) -> refuse(given.has(name), "--llm " + name + ": " + why));
+    new Secrets(options.variables())
+        .firstIn(workload.command())
+        .ifPresent(
+            name ->
+                refuse(
+                    true,
+                    "--command would be stored with the secret of "
+                        + name
+                        + " in it; export a variable, and write only its name, as in '$HF_TOKEN'"));
     refuse(size("data_parallel_size") > 1, "--llm data_parallel_size: profile one replica");
     refuse(
         given.hasNonNull(EXECUTOR) && !given.path(EXECUTOR).asText().equals(executor()),

@@ -8,6 +8,7 @@ import dev.stepline.producers.profile.JsonFiles;
 import dev.stepline.producers.profile.MarkedStep;
 import dev.stepline.producers.profile.NsysScrub;
 import dev.stepline.producers.profile.NsysTool;
+import dev.stepline.producers.profile.Secrets;
 import dev.stepline.producers.profile.StageRecords;
 import dev.stepline.producers.profile.TracerTool;
 import dev.stepline.schemas.BadInputException;
@@ -73,7 +74,7 @@ final class ProfileLauncher {
     if (!Files.exists(scratch.resolve(NsysTool.EXPORT))) {
       throw new BadInputException("nsys wrote no export (see " + log(stage) + ")");
     }
-    NsysScrub.clean(scratch.resolve(NsysTool.EXPORT), options.variables());
+    NsysScrub.clean(scratch.resolve(NsysTool.EXPORT), new Secrets(options.variables()));
     try {
       for (String name :
           options.keepNsysReport()

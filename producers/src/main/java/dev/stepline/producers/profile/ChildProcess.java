@@ -20,7 +20,10 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** A program with its output in a log. Closing this ends it and all that it started. */
+/**
+ * A program with its output in a log. Closing this ends it and all that it started, and hides the
+ * secrets among its variables in the log.
+ */
 public final class ChildProcess implements AutoCloseable {
   private static final long POLL_MS = 50;
   private static final int POLLS_PER_CENSUS = 20;
@@ -31,6 +34,7 @@ public final class ChildProcess implements AutoCloseable {
 
   private final Process process;
   private final Path log;
+  private final Secrets secrets;
 
   /** Kept as they are seen: one whose parent has died is no longer a descendant. */
   private final Set<ProcessHandle> started = ConcurrentHashMap.newKeySet();
@@ -38,6 +42,7 @@ public final class ChildProcess implements AutoCloseable {
   /** The variables are its whole environment. */
   public ChildProcess(List<String> command, Map<String, String> variables, Path log) {
     this.log = log;
+    this.secrets = new Secrets(variables);
     ProcessBuilder builder =
         new ProcessBuilder(command).redirectErrorStream(true).redirectOutput(log.toFile());
     builder.environment().clear();
@@ -64,6 +69,8 @@ public final class ChildProcess implements AutoCloseable {
   public void succeed(@Nullable Duration limit, Runnable watcher) {
     int status = await(limit, watcher);
     if (status != 0) {
+      // The message is stored too.
+      close();
       throw new BadInputException("exit " + status + lastWords() + " (see " + log + ")");
     }
   }
@@ -119,5 +126,8 @@ public final class ChildProcess implements AutoCloseable {
         .join();
     takeCensus();
     started.forEach(ProcessHandle::destroyForcibly);
+    if (Files.exists(log)) {
+      secrets.hideIn(log);
+    }
   }
 }
