@@ -8,7 +8,7 @@ import java.util.regex.Pattern;
 /**
  * Tells whether two tools mean the same kernel. Tracers give mangled names, and each profiler
  * demangles in a way of its own, so names are compared by what all spellings share: the function's
- * own name, and the identifiers in its namespaces, template arguments and parameters.
+ * own name, and the identifiers and numbers in its namespaces, template arguments and parameters.
  */
 final class KernelIdentity {
   private static final String MANGLED = "_Z";
@@ -18,6 +18,10 @@ final class KernelIdentity {
       Pattern.compile("(?<![\\w$])([\\w$]++)(?:\\[abi:\\w+])*+\\s*+(?:[<(]|$)");
   private static final Pattern IDENTIFIER = Pattern.compile("(?<![\\w$])[A-Za-z_$][\\w$]*+");
 
+  /** Among template arguments, such as a tile's size. 0 and 1 may be spelled false and true. */
+  private static final Pattern NUMBER =
+      Pattern.compile("[<,)] ?-?([2-9]|[1-9]\\d++)[ul]*+ ?(?=[,>])");
+
   /** What a demangler writes where the mangled name has a code. */
   private static final Pattern UNMANGLED =
       Pattern.compile(
@@ -26,6 +30,7 @@ final class KernelIdentity {
   private final String name;
   private final String function;
   private final Set<String> identifiers = new HashSet<>();
+  private final Set<String> numbers = new HashSet<>();
 
   KernelIdentity(String name) {
     this.name = name;
@@ -36,6 +41,7 @@ final class KernelIdentity {
     String plain = UNNAMED.matcher(name).replaceAll("");
     Matcher own = FUNCTION.matcher(plain);
     function = own.find() ? own.group(1) : name;
+    NUMBER.matcher(plain).results().forEach(number -> numbers.add(number.group(1)));
     for (Matcher each = IDENTIFIER.matcher(plain); each.find(); ) {
       // A name that was cut to a limit can end within an identifier.
       if (each.end() < plain.length() && !UNMANGLED.matcher(each.group()).matches()) {
@@ -74,11 +80,12 @@ final class KernelIdentity {
     }
     return identifiers.isEmpty()
         || other.identifiers.isEmpty()
-        || identifiers.equals(other.identifiers);
+        || (identifiers.equals(other.identifiers) && numbers.equals(other.numbers));
   }
 
   private boolean fitsMangled(String mangled) {
-    return identifiers.stream().allMatch(each -> mangled.contains(each.length() + each));
+    return identifiers.stream().allMatch(each -> mangled.contains(each.length() + each))
+        && numbers.stream().allMatch(each -> mangled.contains(each + "E"));
   }
 
   private boolean isMangled() {

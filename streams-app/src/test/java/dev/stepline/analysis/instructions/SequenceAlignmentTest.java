@@ -69,6 +69,11 @@ class SequenceAlignmentTest {
         "_ZN4vllm15rms_norm_kernelIN3c104HalfEEEvPT_ | void vllm::rms_norm_kernel<c10::BFloat16>(T1 *) | false",
         "_ZN2at6native12_GLOBAL__N_14fillEv | at::native::(anonymous namespace)::fill() | true",
         "_Z4fillv | fill_all() | false",
+        "_Z4tileILi128ELb1ELj64EEvv | void tile<128, true, 64u>() | true",
+        "_Z4tileILi128ELb1ELj64EEvv | void tile<(int)128, (bool)1, (unsigned int)64>() | true",
+        "_Z4tileILi128ELb1ELj64EEvv | void tile<256, true, 64u>() | false",
+        "void tile<128, true>() | void tile<(int)128, (bool)1>() | true",
+        "void tile<128, true>() | void tile<(int)256, (bool)1>() | false",
         "triton_poi_fused_0 | triton_poi_fused_1 | false"
       })
   void namesAreTheSameInAnySpelling(String traced, String timed, boolean same) {
