@@ -84,6 +84,14 @@ class InstructionFiguresTest {
   }
 
   @Test
+  void aVectorReductionIsAsWideAsItsVector() throws IOException {
+    // Four floats a lane, in a row: 512 bytes, in 16 sectors of which none is wasted.
+    JsonNode kernel = kernelOf(access("REDG.E.ADD.F32x4.FTZ.RN", 4, GLOBAL, 16), EXIT);
+    assertThat(kernel.at("/global/written_bytes").asInt()).isEqualTo(512);
+    assertThat(kernel.get("least_sectors_per_request").asDouble()).isEqualTo(16);
+  }
+
+  @Test
   void bytesGoToTheirSpace() throws IOException {
     JsonNode kernel =
         kernelOf(

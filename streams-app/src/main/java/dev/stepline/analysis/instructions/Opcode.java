@@ -22,6 +22,7 @@ record Opcode(
   private static final int MATRIX_ROW_BYTES = 16;
   private static final Pattern WIDTH = Pattern.compile("[USF]?(8|16|32|64|128|256)");
 
+  private static final Pattern VECTOR = Pattern.compile("B?F(16|32)x([248])");
   private static final Pattern TEXTURE = Pattern.compile("TEX.?|TLD.*|SU(LD|ST|ATOM|RED)");
 
   /** The letters after a plain copy are its destination and its source. */
@@ -73,12 +74,17 @@ record Opcode(
     };
   }
 
-  /** Accel-Sim's own width misses the signed and floating types, and gives those 4 bytes. */
+  /**
+   * Accel-Sim's own width misses the signed, floating and vector types, and gives those 4 bytes.
+   */
   private static int widthOf(List<String> parts) {
     for (String part : parts) {
       Matcher width = WIDTH.matcher(part);
+      Matcher vector = VECTOR.matcher(part);
       if (width.matches()) {
         return Integer.parseInt(width.group(1)) / Byte.SIZE;
+      } else if (vector.matches()) {
+        return Integer.parseInt(vector.group(1)) / Byte.SIZE * Integer.parseInt(vector.group(2));
       }
     }
     return 0;
