@@ -134,6 +134,22 @@ class TracerFormatsTest {
   }
 
   @Test
+  void whatIsNamedTwiceIsCountedOnce() throws IOException {
+    TracerFiles tracer = new TracerFiles(folder.resolve("traces"));
+    Path raw = tracer.kernel("k", ADD, EXIT);
+    Path link = Files.createSymbolicLink(folder.resolve("link"), tracer.folder);
+    for (List<Path> inputs :
+        List.of(
+            List.of(tracer.folder, link),
+            List.of(raw, folder),
+            List.of(link, raw),
+            List.of(raw, raw),
+            List.of(raw, link.resolve("stats.csv")))) {
+      assertThat(read(inputs.toArray()).get("instructions").asInt()).as("%s", inputs).isEqualTo(2);
+    }
+  }
+
+  @Test
   void aTracerKilledAtAnyByteGivesTheWholeKernelsAndNamesTheCutOne() throws IOException {
     TracerFiles tracer = new TracerFiles(folder);
     tracer.kernel("first", ADD, ADD, EXIT);
@@ -147,6 +163,8 @@ class TracerFormatsTest {
         assertThat(column(result.get("cut"), "name")).containsExactly("second");
       }
     }
+    // A machine that stops can leave zeros for what was never written.
+    Files.write(last, Arrays.copyOf(text.getBytes(UTF_8), 3_000_000));
     assertThat(Cli.run("instructions", folder).succeeded().err())
         .contains("Cut short", "second in kernel-2.trace");
   }
@@ -190,6 +208,13 @@ class TracerFormatsTest {
       assertThat(copy.at("/global/read_bytes").asInt()).isEqualTo(2 * 8 * 8);
       assertThat(copy.get("sectors_per_request").asDouble()).isEqualTo(8);
       assertThat(copy.get("tensor_share").isNull()).isTrue();
+      assertThat(result.get("unsure")).isEmpty();
+      Path early =
+          Files.writeString(
+              folder.resolve("out.log"), log.replace("grid size 1,1,1", "grid size 1,2,1"));
+      assertThat(column(read(early).get("unsure"), "name")).containsExactly("next()");
+      assertThat(column(read(early, early).get("kernels"), "instructions"))
+          .containsExactly("2", "1");
 
       result =
           read(

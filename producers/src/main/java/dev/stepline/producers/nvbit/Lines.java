@@ -73,7 +73,10 @@ final class Lines implements AutoCloseable {
     System.arraycopy(bytes, start, bytes, 0, filled);
     start = 0;
     next = 0;
-    if (filled > Limits.ROW_BYTES) {
+    if (filled > Limits.ROW_BYTES && bytes[filled - 1] == 0) {
+      // A machine that stops can leave zeros for what was never written. The text ends there.
+      exhausted = true;
+    } else if (filled > Limits.ROW_BYTES) {
       throw Limits.exceededBytes("line " + (number + 1) + " is", Limits.ROW_BYTES);
     } else if (filled + Long.BYTES == bytes.length) {
       bytes = Arrays.copyOf(bytes, 2 * bytes.length);

@@ -22,6 +22,7 @@ import java.util.Map;
 import java.util.function.Function;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -56,6 +57,9 @@ final class MemTraceLog implements TracerOutput {
     final CopyPairs copies = new CopyPairs();
     @Nullable LaunchWriter out;
     long openId = -1;
+
+    /** As the log spells it, until the open launch has a record of it. */
+    @Nullable String awaitedBlock;
   }
 
   MemTraceLog(Path file) {
@@ -203,6 +207,9 @@ final class MemTraceLog implements TracerOutput {
     LaunchWriter out = context.out != null ? context.out : writers.apply(name);
     context.out = out;
     moveTo(context, out, id + idShift);
+    if (block.equals(context.awaitedBlock)) {
+      context.awaitedBlock = null;
+    }
     if (!CopyPairs.isCopy(opcode) || !context.copies.isFirst(block + " " + warp)) {
       out.add(row);
     }
@@ -222,16 +229,31 @@ final class MemTraceLog implements TracerOutput {
     while (context.announced.element().getKernelId() < id) {
       out.list(context.announced.remove(), TraceState.UNTRACED, null);
     }
-    out.begin(context.announced.remove());
+    TracedLaunch launch = context.announced.remove();
+    out.begin(launch);
+    context.awaitedBlock = lastBlockOf(launch);
     context.openId = id;
+  }
+
+  private static @Nullable String lastBlockOf(TracedLaunch launch) {
+    Geometry geometry = Geometry.of(launch.getGeometry());
+    return geometry == null
+        ? null
+        : geometry.grid().stream()
+            .map(size -> String.valueOf(size - 1))
+            .collect(Collectors.joining(","));
   }
 
   private static void end(Context context, boolean cut) {
     LaunchWriter out = context.out;
     if (out != null) {
-      out.end(
-          cut ? TraceState.CUT : TraceState.WHOLE,
-          cut ? "the log ends in the middle of a line" : null);
+      if (cut) {
+        out.end(TraceState.CUT, "the log ends in the middle of a line");
+      } else if (context.awaitedBlock != null) {
+        out.end(TraceState.UNSURE, "the log ends with no record of its last thread block");
+      } else {
+        out.end(TraceState.WHOLE, null);
+      }
       context.announced.forEach(launch -> out.list(launch, TraceState.UNTRACED, null));
     }
   }

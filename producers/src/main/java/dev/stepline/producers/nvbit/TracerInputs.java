@@ -10,7 +10,9 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Picks the tracers' output from among a user's inputs, and makes instruction streams of it. */
@@ -19,21 +21,30 @@ public final class TracerInputs {
   private static final int MOST_HEAD_BYTES = 4_000_000;
 
   private final List<TracerOutput> outputs = new ArrayList<>();
-  private final Set<Path> folders = new HashSet<>();
+
+  /** By their real paths: what is named twice is counted once. */
+  private final Set<Path> taken = new HashSet<>();
+
   private @Nullable KernelFiles kernelFiles;
 
   /** Takes a tracer's output in this folder, or in {@code traces} or {@code traced/traces}. */
   public boolean takeFolder(Path folder) {
-    for (Path place : List.of(folder, folder.resolve("traces"), folder.resolve("traced/traces"))) {
-      if (Files.isDirectory(place)
-          && TracerFolder.list(place).stream().anyMatch(TracerFolder::isSign)) {
-        if (folders.add(absolute(place))) {
-          outputs.add(new AccelSimFolder(place));
-        }
-        return true;
-      }
-    }
-    return false;
+    Optional<Path> place = placeIn(folder);
+    place
+        .filter(found -> taken.add(real(found)))
+        .ifPresent(found -> outputs.add(new AccelSimFolder(found)));
+    return place.isPresent();
+  }
+
+  private static Optional<Path> placeIn(Path folder) {
+    return Stream.of(folder, folder.resolve("traces"), folder.resolve("traced/traces"))
+        .filter(TracerInputs::isTracersFolder)
+        .findFirst();
+  }
+
+  private static boolean isTracersFolder(Path place) {
+    return Files.isDirectory(place)
+        && TracerFolder.list(place).stream().anyMatch(TracerFolder::isSign);
   }
 
   /** Whether this entry of a folder that was taken is part of the tracer's output. */
@@ -48,28 +59,40 @@ public final class TracerInputs {
   }
 
   /**
-   * A kernel list stands for its folder, and so for its neighbours in {@code traces/*}. Returns the
-   * other paths.
+   * A kernel list or a stats file stands for its folder. Returns the other paths, less the files of
+   * tracers' folders that are named too, as in {@code traces/*}.
    */
   public List<Path> takeLists(List<Path> paths) {
     paths.stream()
         .filter(
             path ->
-                TracerFolder.isSign(path)
+                TracerFolder.isTracers(path)
                     && !TracerFolder.isKernelFile(path)
                     && Files.isRegularFile(path))
-        .forEach(list -> takeFolder(requireNonNullElse(list.getParent(), Path.of("."))));
+        .map(TracerInputs::folderOf)
+        .filter(TracerInputs::isTracersFolder)
+        .forEach(this::takeFolder);
+    Set<Path> folders = new HashSet<>(taken);
+    paths.forEach(path -> placeIn(path).map(TracerInputs::real).ifPresent(folders::add));
     return paths.stream()
         .filter(
             path ->
                 !(Files.isRegularFile(path)
                     && owns(path)
-                    && folders.contains(absolute(path).getParent())))
+                    && folders.contains(real(folderOf(path)))))
         .toList();
   }
 
-  private static Path absolute(Path path) {
-    return path.toAbsolutePath().normalize();
+  private static Path folderOf(Path file) {
+    return requireNonNullElse(file.getParent(), Path.of("."));
+  }
+
+  private static Path real(Path path) {
+    try {
+      return path.toRealPath();
+    } catch (IOException e) {
+      throw BadInputException.of(path, e);
+    }
   }
 
   /** Takes a kernel's file or a mem_trace log, told by its content. */
@@ -78,9 +101,11 @@ public final class TracerInputs {
       return false;
     } else if (file.toString().endsWith(".tracez")) {
       throw TracerFolder.refusalOfBinary(file);
+    } else if (taken.contains(real(file))) {
+      return true;
     }
     try (Lines lines = new Lines(Files.newInputStream(file))) {
-      return takeByContent(file, lines);
+      return takeByContent(file, lines) && taken.add(real(file));
     } catch (IOException notText) {
       return false;
     }
