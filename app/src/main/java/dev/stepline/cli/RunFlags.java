@@ -1,7 +1,9 @@
 package dev.stepline.cli;
 
+import dev.stepline.connectors.result.RunResult;
 import dev.stepline.connectors.result.StepsJson;
 import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.avro.StreamKind;
 import dev.stepline.workflow.Efficiencies;
 import dev.stepline.workflow.Inputs;
 import dev.stepline.workflow.Output;
@@ -40,6 +42,9 @@ final class RunFlags {
               .read(Inputs.of(run.location()), null, new ModelFlags().hardware());
       StepsJson.write(run.result(), new EfficiencyJson(read.efficiency()), main.out());
       new ResultPrinter(run.result(), main.err()).notices();
+    } else if (hasOnlyInstructions(run.result())) {
+      new InstructionPrinter(run.result(), false, main.out()).print();
+      new ResultPrinter(run.result(), main.out()).notices();
     } else {
       ResultPrinter printer = new ResultPrinter(run.result(), main.out());
       printer.heading();
@@ -51,5 +56,11 @@ final class RunFlags {
     PrintStream to = json ? main.err() : main.out();
     to.println();
     to.println("Report: " + run.report());
+  }
+
+  private static boolean hasOnlyInstructions(RunResult result) {
+    return !result.traced().launches().isEmpty()
+        && result.run().getStreams().stream()
+            .allMatch(stream -> stream.getKind() == StreamKind.INSTRUCTIONS);
   }
 }

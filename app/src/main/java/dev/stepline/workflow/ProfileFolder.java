@@ -175,7 +175,8 @@ final class ProfileFolder implements AutoCloseable {
   void dropRun() {
     try {
       Files.deleteIfExists(path.resolve(RunFolder.MANIFEST));
-      for (String file : RunFolder.FILES) {
+      for (String file :
+          Stream.concat(RunFolder.FILES.stream(), RunFolder.RECONCILIATION.stream()).toList()) {
         Files.deleteIfExists(path.resolve(file));
       }
     } catch (IOException e) {

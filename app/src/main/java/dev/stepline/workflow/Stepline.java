@@ -159,7 +159,11 @@ public final class Stepline {
       RunResult result = writer.render(storage, progress);
       try {
         attachments.requireRoom(storage, output.force());
-        writer.store(storage, progress);
+        if (output.force()) {
+          writer.replace(storage, progress);
+        } else {
+          writer.store(storage, progress);
+        }
       } catch (BadInputException e) {
         if (Cleanup.isExiting()) {
           throw e;

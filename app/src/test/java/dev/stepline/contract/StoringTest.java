@@ -261,6 +261,20 @@ class StoringTest {
   }
 
   @Test
+  void aRunThatReplacesAProfileLeavesNothingOfIt() throws IOException {
+    Path out = folder.resolve("out");
+    run(stored.resolve(TIMELINE), out).succeeded();
+    assertThat(out.resolve("reconcile.csv")).exists();
+    Path tracer = raw.resolve("traced/traces");
+    assertThat(run(tracer, out, "--force").succeeded().out())
+        .contains("EXIT 100.0%")
+        .doesNotContain("Not checked");
+    assertThat(out.toFile().list())
+        .contains("traced")
+        .doesNotContain("workload.json", "reconcile.json", "reconcile.csv");
+  }
+
+  @Test
   void anUploadThatWasCutOffIsFinishedOnlyByTheSameRun() throws IOException {
     Path cut = copyOfStored();
     Files.delete(cut.resolve("run.json"));

@@ -130,6 +130,10 @@ class StagesTest {
         .contains("logging in with (removed)")
         .doesNotContain(token, "TOY_STARTS");
     assertThat(out().resolve("profiled/profile.nsys-rep")).doesNotExist();
+    assertThat(out().resolve("baseline/baseline.log"))
+        .content()
+        .contains("logging in with ***")
+        .doesNotContain(token);
     assertThat(result.notes()).anyMatch(note -> note.contains("second baseline"));
   }
 
@@ -174,10 +178,12 @@ class StagesTest {
         .hasMessageContaining("sim_durations.json is of an earlier run");
     Files.delete(simulation);
     assertThat(starts()).hasSize(1);
+    Path earlier = Files.writeString(out().resolve("reconcile.json"), "{}");
     assertThat(profile(toy("").repeats(2), timing, true).stages())
         .singleElement()
         .extracting(ProfileResult.Stage::steps, ProfileResult.Stage::reused)
         .containsExactly(16L, false);
+    assertThat(earlier).doesNotExist();
   }
 
   @Test
@@ -356,6 +362,7 @@ class StagesTest {
         "--model m --prompt Hi --llm hf_token=x | set HF_TOKEN",
         "--model m --prompt Hi --llm tensor_parallel_size=2 | add --timing-only",
         "--model m --prompt Hi --exec-mode graphs --layerwise-nvtx | eager",
+        "--command HF_TOKEN=hf_madeUpForThisTest | the secret of HF_TOKEN",
         "--command true --prompt Hi | runs no vLLM"
       })
   void flagsThatCannotWorkAreRefused(String flags, String message) {

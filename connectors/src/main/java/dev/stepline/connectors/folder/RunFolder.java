@@ -37,6 +37,10 @@ public final class RunFolder {
   public static final List<String> FILES =
       List.of(TIMELINE, CORRECTED_TIMELINE, ALIGNMENT, FINDINGS, REPORT, PERFETTO, MANIFEST);
 
+  /** What a profile's run has besides. */
+  public static final List<String> RECONCILIATION =
+      List.of(WorkloadFiles.RECONCILE, WorkloadFiles.RECONCILE_TABLE);
+
   /** Those of the manifest, which a workload's own cannot replace. */
   private static final Set<String> OWN_FIELDS =
       Set.of(

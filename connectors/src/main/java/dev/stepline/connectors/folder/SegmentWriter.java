@@ -1,5 +1,6 @@
 package dev.stepline.connectors.folder;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import dev.stepline.connectors.report.Report;
 import dev.stepline.connectors.result.ResultCollector;
 import dev.stepline.connectors.result.RunResult;
@@ -170,6 +171,28 @@ public final class SegmentWriter implements AutoCloseable {
       attachments.store(storage, staging.resolve(Attachments.LIST), progress);
     }
     storage.replace(files());
+  }
+
+  /** Stores it in place of a run that may be there, and removes what only that run had made. */
+  public void replace(Storage storage, Progress progress) {
+    List<String> stale = new ArrayList<>(RunFolder.RECONCILIATION);
+    stale.add(WorkloadFiles.WORKLOAD);
+    stale.retainAll(filesOfRunAt(storage));
+    stale.removeIf(name -> extras.contains(name) || attachments.has(name));
+    store(storage, progress);
+    stale.forEach(storage::remove);
+  }
+
+  private static List<String> filesOfRunAt(Storage storage) {
+    try {
+      return RunFolder.readManifest(storage)
+          .path("files")
+          .valueStream()
+          .map(JsonNode::asText)
+          .toList();
+    } catch (BadInputException noRunOfOurs) {
+      return List.of();
+    }
   }
 
   /** What {@link #render} makes, in the order of storing. The first is the timeline itself. */
