@@ -133,9 +133,9 @@ class AlignmentTest {
     traceStepOne("norm", "rope", "gather", "norm");
     Files.writeString(tracer.folder.resolve("kernel-2.trace"), "");
     Path out = folder.resolve("run");
-    Cli.run("run", trace, tracer.folder, "--out", out).succeeded();
-
-    assertThat(read(out)).isEqualTo(read(trace, tracer.folder));
+    Path recording = folder.resolve("recording");
+    Cli.run("run", trace, tracer.folder, "--out", out, "--record", recording).succeeded();
+    assertThat(read(out)).isEqualTo(read(trace, tracer.folder)).isEqualTo(read(recording));
     JsonNode alignment = Cli.JSON.readTree(out.resolve("trace_alignment.json").toFile());
     assertThat(alignment.at("/provenance/traced_steps")).hasToString("[[0,1]]");
     assertThat(column(alignment.get("kernels"), "seq")).containsExactly("0", "2", "3");

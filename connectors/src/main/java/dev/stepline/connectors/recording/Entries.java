@@ -18,6 +18,7 @@ import dev.stepline.schemas.avro.NvmlBatch;
 import dev.stepline.schemas.avro.RawHeader;
 import dev.stepline.schemas.avro.RawMessage;
 import dev.stepline.schemas.avro.RecordingEntry;
+import dev.stepline.schemas.avro.RequestBatch;
 import dev.stepline.schemas.avro.StepBatch;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
@@ -110,10 +111,13 @@ public final class Entries {
       return opsOf(work).stream().filter(op -> op.kind() != GpuOp.Kind.MISSING).count();
     } else if (batch instanceof StepBatch steps) {
       return steps.getSteps().size();
+    } else if (batch instanceof NvmlBatch samples) {
+      return samples.getSamples().size();
+    } else if (batch instanceof RequestBatch requests) {
+      return requests.getRequests().size();
     }
-    return batch instanceof NvmlBatch samples
-        ? samples.getSamples().size()
-        : ((MetricBatch) batch).getSamples().size();
+    // Instruction streams keep no count.
+    return batch instanceof MetricBatch samples ? samples.getSamples().size() : 0;
   }
 
   static @Nullable String keyOf(RecordingEntry entry) {
