@@ -13,6 +13,7 @@ final class Commands {
           StepsCommand.class,
           LayersCommand.class,
           InstructionsCommand.class,
+          OperatorsCommand.class,
           FindingsCommand.class,
           CompareCommand.class,
           ServeCommand.class,
