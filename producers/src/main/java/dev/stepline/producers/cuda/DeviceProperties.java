@@ -1,47 +1,17 @@
 package dev.stepline.producers.cuda;
-
-import static java.nio.charset.StandardCharsets.UTF_8;
-
-import dev.stepline.schemas.BadInputException;
-import dev.stepline.schemas.Text;
-import java.io.IOException;
-import java.io.InputStream;
-import java.io.Reader;
-import java.nio.file.DirectoryIteratorException;
-import java.nio.file.DirectoryStream;
-import java.nio.file.Files;
-import java.nio.file.LinkOption;
-import java.nio.file.Path;
-import java.time.Duration;
-import java.util.List;
 import java.util.Map;
-import java.util.Properties;
+import java.util.List;
+import java.time.Duration;
 import java.util.TreeMap;
-import java.util.concurrent.TimeUnit;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
-import org.apache.commons.io.FileUtils;
+import java.util.Properties;
 
-/**
- * What the CUDA driver says of each GPU. A short-lived JVM asks it, because {@code cuInit} cannot
- * be undone and keeps more memory than the agent has.
- */
+/** What the CUDA driver says of each GPU, the hidden ones included. */
 public final class DeviceProperties {
   /** Without persistence mode the driver takes seconds to wake each GPU. */
   private static final Duration LIMIT = Duration.ofSeconds(60);
 
-  /** They would inject a profiler, hide GPUs, or clash with the child's own JVM flags. */
-  private static final List<String> WITHHELD_VARIABLES =
-      List.of(
-          "CUDA_INJECTION64_PATH",
-          "NVTX_INJECTION64_PATH",
-          "CUDA_VISIBLE_DEVICES",
-          "JAVA_TOOL_OPTIONS",
-          "JDK_JAVA_OPTIONS",
-          "_JAVA_OPTIONS");
-
-  private static final String FOLDER_PREFIX = "stepline-cuda-";
-  private static final Pattern FOLDER = Pattern.compile(FOLDER_PREFIX + "(\\d{1,10})-\\d+");
+  private static final CudaProcess PROCESS =
+      new CudaProcess("device properties", DeviceQuery.class, List.of("CUDA_VISIBLE_DEVICES"));
 
   private DeviceProperties() {}
 
@@ -51,118 +21,15 @@ public final class DeviceProperties {
    * @throws BadInputException saying what is missing and how to fix it
    */
   public static Map<String, Map<String, Long>> read() {
-    requireSupported(System.getProperty("os.name"), System.getProperty("os.arch"));
     return read(Map.of(), LIMIT);
   }
 
   static void requireSupported(String system, String architecture) {
-    if (!system.equals("Linux") || !List.of("amd64", "x86_64").contains(architecture)) {
-      throw failure(
-          "JCuda is included for Linux on x86-64 only, and this is "
-              + system
-              + " on "
-              + architecture);
-    }
+    PROCESS.requireSupported(system, architecture);
   }
 
   static Map<String, Map<String, Long>> read(Map<String, String> moreVariables, Duration limit) {
-    Path folder;
-    try {
-      // JCuda unpacks its library under a fixed name and trusts what it finds there.
-      folder = Files.createTempDirectory(FOLDER_PREFIX + ProcessHandle.current().pid() + "-");
-    } catch (IOException e) {
-      throw BadInputException.ofTemporaryFolder(e);
-    }
-    try {
-      removeLeftoversBeside(folder);
-      Path answers = folder.resolve("answers");
-      Path log = folder.resolve("log");
-      ProcessBuilder child =
-          child(folder, answers).redirectErrorStream(true).redirectOutput(log.toFile());
-      child.environment().putAll(moreVariables);
-      WITHHELD_VARIABLES.forEach(child.environment()::remove);
-      await(child.start(), limit, log);
-      return parse(answers);
-    } catch (IOException e) {
-      throw BadInputException.of("device properties", e);
-    } finally {
-      FileUtils.deleteQuietly(folder.toFile());
-    }
-  }
-
-  /** The folders of this user's processes that were killed while they asked. */
-  private static void removeLeftoversBeside(Path own) {
-    try (DirectoryStream<Path> folders =
-        Files.newDirectoryStream(own.resolveSibling("."), FOLDER_PREFIX + "*")) {
-      for (Path folder : folders) {
-        Matcher name = FOLDER.matcher(folder.getFileName().toString());
-        if (name.matches()
-            && ProcessHandle.of(Long.parseLong(name.group(1))).isEmpty()
-            && Files.isDirectory(folder, LinkOption.NOFOLLOW_LINKS)
-            && Files.getOwner(folder, LinkOption.NOFOLLOW_LINKS).equals(Files.getOwner(own))) {
-          FileUtils.deleteQuietly(folder.toFile());
-        }
-      }
-    } catch (IOException | DirectoryIteratorException e) {
-      // The next start tries again.
-    }
-  }
-
-  private static ProcessBuilder child(Path folder, Path answers) {
-    return new ProcessBuilder(
-        Path.of(System.getProperty("java.home"), "bin", "java").toString(),
-        "-Xmx32m",
-        "-XX:+UseSerialGC",
-        "-XX:TieredStopAtLevel=1",
-        "-XX:-UsePerfData",
-        "-XX:-CreateCoredumpOnCrash",
-        "-XX:ErrorFile=" + folder.resolve("crash"),
-        "--enable-native-access=ALL-UNNAMED",
-        "-Djava.io.tmpdir=" + folder,
-        "-cp",
-        System.getProperty("java.class.path"),
-        DeviceQuery.class.getName(),
-        answers.toString());
-  }
-
-  private static void await(Process child, Duration limit, Path log) throws IOException {
-    try {
-      if (!child.waitFor(limit.toMillis(), TimeUnit.MILLISECONDS)) {
-        throw failure(
-            "the CUDA driver did not answer in "
-                + Text.duration(limit.toNanos())
-                + "; check that nvidia-smi works here");
-      } else if (child.exitValue() != 0) {
-        throw failure(
-            "the process that asks CUDA ended with status "
-                + child.exitValue()
-                + firstWords(log)
-                + "; check that nvidia-smi works here");
-      }
-    } catch (InterruptedException e) {
-      Thread.currentThread().interrupt();
-      throw new BadInputException("device properties: interrupted", e);
-    } finally {
-      child.destroyForcibly();
-    }
-  }
-
-  private static String firstWords(Path log) throws IOException {
-    try (InputStream in = Files.newInputStream(log)) {
-      String words = new String(in.readNBytes(1024), UTF_8).replaceAll("[#\\s]+", " ").strip();
-      return words.isEmpty() ? "" : " (" + Text.shorten(words, 200) + ")";
-    }
-  }
-
-  private static Map<String, Map<String, Long>> parse(Path file) throws IOException {
-    Properties answers = new Properties();
-    try (Reader in = Files.newBufferedReader(file)) {
-      answers.load(in);
-    }
-    String problem = answers.getProperty(DeviceQuery.PROBLEM);
-    if (problem != null) {
-      throw failure(problem);
-    }
+    Properties answers = PROCESS.run(List.of(), moreVariables, limit);
     Map<String, Map<String, Long>> byUuid = new TreeMap<>();
     for (String key : answers.stringPropertyNames()) {
       int dot = key.indexOf('.');
@@ -173,7 +40,4 @@ public final class DeviceProperties {
     return byUuid;
   }
 
-  private static BadInputException failure(String why) {
-    return new BadInputException("device properties: " + why);
-  }
 }

@@ -1,5 +1,7 @@
 package dev.stepline.producers.cuda;
 
+import static dev.stepline.producers.cuda.CudaAnswers.require;
+
 import dev.stepline.schemas.BadInputException;
 import java.io.IOException;
 import java.io.Writer;
@@ -20,7 +22,6 @@ import jcuda.driver.JCudaDriver;
  * writes a properties file: {@code UUID.name=value} for each answer, or {@code problem=why}.
  */
 final class DeviceQuery {
-  static final String PROBLEM = "problem";
 
   private static final Map<String, Integer> ATTRIBUTES =
       Map.ofEntries(
@@ -49,17 +50,7 @@ final class DeviceQuery {
   private DeviceQuery() {}
 
   public static void main(String[] arguments) throws IOException {
-    Properties answers = new Properties();
-    try {
-      readDevices(answers);
-    } catch (BadInputException e) {
-      answers.setProperty(PROBLEM, BadInputException.describe(e));
-    } catch (UnsatisfiedLinkError e) {
-      answers.setProperty(PROBLEM, advice(e));
-    }
-    try (Writer out = Files.newBufferedWriter(Path.of(arguments[0]))) {
-      answers.store(out, null);
-    }
+    CudaAnswers.write(arguments[0], DeviceQuery::readDevices);
   }
 
   private static void readDevices(Properties answers) {
@@ -101,35 +92,4 @@ final class DeviceQuery {
         });
   }
 
-  private static void require(int status) {
-    if (status != CUresult.CUDA_SUCCESS) {
-      throw new BadInputException(advice(status));
-    }
-  }
-
-  private static String advice(int status) {
-    return switch (status) {
-      case CUresult.CUDA_ERROR_NO_DEVICE ->
-          "CUDA sees no device; check nvidia-smi -L, and start a container with --gpus all";
-      case CUresult.CUDA_ERROR_STUB_LIBRARY ->
-          "libcuda.so.1 is the toolkit's stub; take its folder off LD_LIBRARY_PATH";
-      case CUresult.CUDA_ERROR_SYSTEM_DRIVER_MISMATCH ->
-          "libcuda.so.1 and the loaded NVIDIA driver are of different versions; reboot or reload the driver";
-      case CUresult.CUDA_ERROR_SYSTEM_NOT_READY ->
-          "CUDA is not ready; on a host with NVSwitch, start nvidia-fabricmanager";
-      default ->
-          "CUDA failed with error "
-              + status
-              + " ("
-              + CUresult.stringFor(status)
-              + "); check that nvidia-smi works here";
-    };
-  }
-
-  /** JCuda's message holds the whole stack trace of each attempt to load. */
-  private static String advice(UnsatisfiedLinkError failure) {
-    return String.valueOf(failure.getMessage()).contains("libcuda.so.1")
-        ? "libcuda.so.1 is missing or cannot be loaded; install the NVIDIA driver, or start the container with --gpus all and the driver capability 'compute'"
-        : "JCuda's native library cannot be loaded; it needs glibc, libstdc++ and a temporary folder that is not mounted noexec";
-  }
 }
