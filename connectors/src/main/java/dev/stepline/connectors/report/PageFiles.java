@@ -75,14 +75,14 @@ public final class PageFiles {
         .replace("/*SCRIPT*/", SCRIPT);
   }
 
-  private static String hashOf(String source) {
+  static String hashOf(String source) {
     return "'sha256-"
         + Base64.getEncoder().encodeToString(Digests.sha256().digest(source.getBytes(UTF_8)))
         + "'";
   }
 
   /** A browser hashes a script after it has made its line ends LF. */
-  private static String resource(String name) {
+  static String resource(String name) {
     try {
       return IOUtils.toString(requireNonNull(PageFiles.class.getResource(name), name), UTF_8)
           .replace("\r\n", "\n");
