@@ -50,6 +50,21 @@ public final class CsvTable {
     return null;
   }
 
+  /** The same, or else a table of one column. */
+  public static @Nullable CsvTable findOfAnyWidth(
+      InputFile file, Predicate<List<String>> isFirstRow) {
+    CsvTable wide = find(file, isFirstRow);
+    List<String> lines = file.head().lines().limit(MOST_TITLE_LINES).toList();
+    for (int line = 0; line < (wide == null ? lines.size() : wide.firstLine); line++) {
+      List<String> cell = List.of(lines.get(line).replace("\"", "").strip());
+      if (isFirstRow.test(cell)) {
+        // Not a comma, which would cut 1,024 in two.
+        return new CsvTable('|', line, cell);
+      }
+    }
+    return wide;
+  }
+
   public List<String> firstRow() {
     return firstRow;
   }

@@ -13,7 +13,7 @@ import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** Whole numbers as spreadsheets and data frames write them. */
-final class WholeNumbers {
+public final class WholeNumbers {
   private static final Set<String> MISSING =
       Set.of("", "null", "none", "nan", "na", "n/a", "#n/a", "-");
   private static final Pattern PLAIN = Pattern.compile("\\d{1,18}");
@@ -34,7 +34,7 @@ final class WholeNumbers {
    *
    * @param rounded whether a fraction is rounded away rather than refused
    */
-  static @Nullable Long parse(String column, String cell, boolean rounded) {
+  public static @Nullable Long parse(String column, String cell, boolean rounded) {
     if (PLAIN.matcher(cell).matches()) {
       return Long.valueOf(cell);
     } else if (MISSING.contains(cell.toLowerCase(Locale.ROOT))) {

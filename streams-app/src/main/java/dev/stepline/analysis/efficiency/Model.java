@@ -72,7 +72,7 @@ public final class Model {
    */
   public Model(JsonNode json, @Nullable Double weightBits) {
     ConfigFields config = new ConfigFields(json);
-    type = typeOf(config);
+    type = typeOf(config, Set.of());
     nested = config.isNested();
     LayerPlan plan = new LayerPlan(config);
     layers = plan.layers();
@@ -103,11 +103,12 @@ public final class Model {
     precision = weightBits == null ? Precision.of(config) : Precision.uniform(weightBits);
   }
 
-  private static String typeOf(ConfigFields config) {
+  /** A known type, or one of these others. */
+  static String typeOf(ConfigFields config, Set<String> others) {
     String type = config.find("model_type").asText().strip().toLowerCase(Locale.ROOT);
     if (type.isEmpty()) {
       throw new BadInputException("it gives no model_type, so it is not a model's config.json");
-    } else if (!TYPES.contains(type)) {
+    } else if (!TYPES.contains(type) && !others.contains(type)) {
       throw new NotUnderstoodException(
           "the architecture '" + Text.shorten(type, 40) + "' is not known");
     }

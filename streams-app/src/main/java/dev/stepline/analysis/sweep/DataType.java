@@ -6,8 +6,10 @@ import java.util.Locale;
 public enum DataType {
   BF16(2),
   FP16(2),
-  /** E4M3, with one scale a tensor. The output has 16 bits. */
+  /** E4M3, with one scale a tensor. The output is in BF16. */
   FP8(1),
+  /** The same with an output in FP16. */
+  FP8_FP16(1),
   FP32(4);
 
   private final int bytes;
@@ -18,6 +20,10 @@ public enum DataType {
 
   public int bytes() {
     return bytes;
+  }
+
+  public boolean isFp8() {
+    return bytes == 1;
   }
 
   public int outputBytes() {

@@ -73,7 +73,7 @@ public enum Operation {
               Dim.LENGTH);
       case MLA_DECODE -> List.of(Dim.Q_HEADS, Dim.LATENT, Dim.ROPE_DIM, Dim.BATCH, Dim.LENGTH);
       case MOE, MOE_W13, MOE_W2 -> List.of(Dim.M, Dim.HIDDEN, Dim.WIDTH, Dim.EXPERTS, Dim.TOP_K);
-      case BATCH_PREFILL, BATCH_DECODE -> List.of(Dim.GPUS, Dim.BATCH, Dim.LENGTH);
+      case BATCH_PREFILL, BATCH_DECODE -> List.of(Dim.BATCH, Dim.LENGTH);
     };
   }
 

@@ -39,4 +39,9 @@ public record SweepCase(Shape shape, Backend backend, DataType type, Map<Dim, Lo
         .replace("=", "")
         .replaceAll("[^\\w.]", "-");
   }
+
+  /** Equal for the cases that can share one loaded model; empty for a single operator. */
+  public String engine() {
+    return operation().isWholeModel() ? backend.key() + " " + type.key() + " " + shape.text() : "";
+  }
 }
