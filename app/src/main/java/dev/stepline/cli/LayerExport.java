@@ -1,4 +1,5 @@
 package dev.stepline.cli;
+import dev.stepline.analysis.yardstick.KernelGaps;
 
 import static java.util.Objects.requireNonNull;
 
@@ -28,6 +29,7 @@ final class LayerExport {
   private final @Nullable PassBreakdown breakdown;
   private final @Nullable PassRow layer;
   private final @Nullable PassRow other;
+ private final @Nullable KernelGaps gaps;
 
   /** One piece of work, by its place in its row. */
   private record Work(PassRow row, int place) {
@@ -40,7 +42,8 @@ final class LayerExport {
     }
   }
 
-  LayerExport(LayerReport report, @Nullable PassRow layer, @Nullable PassRow other) {
+  LayerExport(LayerReport report, @Nullable PassRow layer, @Nullable PassRow other, @Nullable KernelGaps gaps) {
+ this.gaps = gaps;
     this.report = report;
     this.rank = report.shown();
     this.breakdown = report.breakdown();
@@ -58,7 +61,8 @@ final class LayerExport {
                           rows().stream(), Stream.ofNullable(breakdown).map(PassBreakdown::between))
                       .toList(),
                   out);
-      case KINDS -> kindColumns().printCsv(kinds(), out);
+      case YARDSTICK -> YardstickPrinter.csv(requireNonNull(gaps), out);
+ case KINDS -> kindColumns().printCsv(kinds(), out);
       case KERNELS -> {
         if (layer != null && other != null) {
           pairColumns().printCsv(KernelPair.of(layer, other), out);
@@ -96,7 +100,8 @@ final class LayerExport {
                       writeCategories(json, kind.byCategory());
                     });
             writeLayers(json);
-            json.field("notices", report.run().notices());
+ Stream.ofNullable(gaps).forEach(known -> json.name("yardstick").object(() -> known.writeFields(json)));
+ json.field("notices", report.run().notices());
           });
     }
   }

@@ -1,4 +1,8 @@
 package dev.stepline.cli;
+import dev.stepline.analysis.yardstick.KernelGaps;
+import dev.stepline.schemas.Text;
+import dev.stepline.workflow.Yardsticks;
+import static java.util.Objects.requireNonNullElse;
 
 import dev.stepline.analysis.layers.KernelCategories;
 import dev.stepline.analysis.layers.LayerFinder;
@@ -35,7 +39,8 @@ final class LayersCommand extends Subcommand {
     PASSES,
     LAYERS,
     KINDS,
-    KERNELS
+    KERNELS,
+    YARDSTICK
   }
 
   /** A family of models, by a kernel that each of its layers runs. */
@@ -130,9 +135,10 @@ final class LayersCommand extends Subcommand {
       paramLabel = "NAME",
       converter = Choices.LayerTables.class,
       description =
-          "The table that CSV has: passes, layers, kinds or kernels. Default: layers, or kernels with --layer.")
+          "The table that CSV has: passes, layers, kinds, kernels or yardstick. Default: layers; kernels with --layer; yardstick with --yardstick.")
   private @Nullable Table table;
 
+  @Mixin private YardstickFlags yardstick = new YardstickFlags();
   @Mixin private S3Flags s3 = new S3Flags();
 
   @Override
@@ -143,6 +149,10 @@ final class LayersCommand extends Subcommand {
     }
     Format chosen = format();
     check(chosen);
+    Yardsticks yardsticks = yardstick.open(s3.options());
+    if (yardsticks == null && table == Table.YARDSTICK) {
+      throw new BadInputException("--table yardstick needs --yardstick");
+    }
     LayerReport report =
         new Layers(s3.options(), new ProgressBars(main.err()))
             .read(
@@ -153,15 +163,22 @@ final class LayersCommand extends Subcommand {
                     new LayerFinder.Overrides(anchor != null ? anchor : profile.anchor, layers),
                     rank,
                     pass));
+    print(main, chosen, report, yardsticks == null ? null : yardsticks.compare(report, config));
+    main.out().flush();
+    new ResultPrinter(report.run(), main.err()).notices();
+  }
+
+  private void print(Main main, Format chosen, LayerReport report, @Nullable KernelGaps gaps) {
     PassRow one = layer == null ? null : report.layer(layer);
     PassRow other = otherLayer == null ? null : report.layer(otherLayer);
     LayerPrinter printer = new LayerPrinter(report, chosen == Format.CSV ? main.err() : main.out());
     switch (chosen) {
-      case JSON -> new LayerExport(report, one, other).json(main.out());
+      case JSON -> new LayerExport(report, one, other, gaps).json(main.out());
       case CSV -> {
-        new LayerExport(report, one, other)
-            .csv(table != null ? table : one == null ? Table.LAYERS : Table.KERNELS, main.out());
+        Table usual = gaps != null ? Table.YARDSTICK : one == null ? Table.LAYERS : Table.KERNELS;
+        new LayerExport(report, one, other, gaps).csv(requireNonNullElse(table, usual), main.out());
         printer.heading();
+        Stream.ofNullable(gaps).flatMap(known -> known.notices().stream()).forEach(notice -> main.err().println(Text.shorten(notice, 1000)));
       }
       case TEXT, COMPUTE_FLOW -> {
         printer.heading();
@@ -171,10 +188,11 @@ final class LayersCommand extends Subcommand {
           new LayerKernelPrinter(report, main.out())
               .print(one, other, chosen == Format.COMPUTE_FLOW);
         }
+        if (gaps != null) {
+          YardstickPrinter.print(gaps, all, main.out());
+        }
       }
     }
-    main.out().flush();
-    new ResultPrinter(report.run(), main.err()).notices();
   }
 
   private Format format() {

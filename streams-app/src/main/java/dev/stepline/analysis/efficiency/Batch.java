@@ -12,9 +12,9 @@ import org.jspecify.annotations.Nullable;
  *
  * @param kvTokens the context of all its requests, with this step's tokens; null when unknown
  */
-record Batch(double prefillTokens, double decodeTokens, double requests, @Nullable Long kvTokens) {
+public record Batch(double prefillTokens, double decodeTokens, double requests, @Nullable Long kvTokens) {
   /** Null when the tokens are unknown, or there are none. */
-  static @Nullable Batch of(StepMark mark) {
+  public static @Nullable Batch of(StepMark mark) {
     Shape shape = mark.getShape();
     Long prefill = shape.getPrefillTokens();
     Long decode = shape.getDecodeTokens();
@@ -36,12 +36,12 @@ record Batch(double prefillTokens, double decodeTokens, double requests, @Nullab
         shape.getKvTokens());
   }
 
-  double tokens() {
+  public double tokens() {
     return prefillTokens + decodeTokens;
   }
 
   /** Logits are computed for each decoded token, and for the last of each prompt's. */
-  double sampledTokens() {
+  public double sampledTokens() {
     return decodeTokens + (prefillTokens > 0 ? prefills() : 0);
   }
 

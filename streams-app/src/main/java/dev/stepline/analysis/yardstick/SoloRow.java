@@ -67,7 +67,7 @@ public record SoloRow(SoloResult result, @Nullable Roofs roofs, int rivals, doub
   }
 
   private double computeShare(GpuPeaks peaks) {
-    boolean fp8 = requireNonNull(result.sweepCase()).type() == DataType.FP8;
+    boolean fp8 = requireNonNull(result.sweepCase()).type().isFp8();
     return requireNonNull(flopsPerSecond()) / (fp8 ? peaks.fp8FlopsPerSecond() : peaks.flopsPerSecond());
   }
 
