@@ -1,5 +1,8 @@
 package dev.stepline.cli;
 
+import dev.stepline.analysis.sweep.Backend;
+import dev.stepline.analysis.sweep.DataType;
+import dev.stepline.analysis.sweep.Operation;
 import dev.stepline.connectors.folder.FileSet;
 import dev.stepline.schemas.Cause;
 import dev.stepline.schemas.RuleId;
@@ -87,6 +90,33 @@ abstract class Choices<T extends Enum<T>> implements CommandLine.ITypeConverter<
   static final class LayerTables extends Choices<LayersCommand.Table> {
     LayerTables() {
       super(LayersCommand.Table.class);
+    }
+  }
+
+  static final class Operations extends Choices<Operation> {
+    Operations() {
+      super(Operation.class);
+    }
+  }
+
+  static final class Backends extends Choices<Backend> {
+    Backends() {
+      super(Backend.class);
+    }
+  }
+
+  /** Also by PyTorch's names, such as bfloat16. */
+  static final class DataTypes extends Choices<DataType> {
+    DataTypes() {
+      super(DataType.class);
+    }
+
+    @Override
+    public DataType convert(String text) {
+      return super.convert(
+          text.toLowerCase(Locale.ROOT)
+              .replace("bfloat16", "bf16")
+              .replaceFirst("float(16|32|8)(_e4m3fn)?", "fp$1"));
     }
   }
 

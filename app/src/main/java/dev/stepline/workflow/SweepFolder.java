@@ -12,9 +12,12 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.io.UncheckedIOException;
+import java.nio.channels.FileChannel;
+import java.nio.channels.OverlappingFileLockException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
+import java.nio.file.StandardOpenOption;
 import java.util.List;
 import java.util.stream.Stream;
 
@@ -71,6 +74,49 @@ public final class SweepFolder {
       throw new BadInputException(file + ": " + JsonFaults.describe(e), e);
     } catch (IOException | BadInputException e) {
       throw BadInputException.of(file, e);
+    }
+  }
+
+  Path log() {
+    return root.resolve("harness.log");
+  }
+
+  /** Makes the folder, and keeps other sweeps out of it until the result is closed. */
+  FileChannel claim() {
+    try {
+      Files.createDirectories(root.resolve("cases"));
+      Files.createDirectories(root.resolve("traces"));
+      FileChannel lock =
+          FileChannel.open(
+              root.resolve(".lock"), StandardOpenOption.CREATE, StandardOpenOption.WRITE);
+      if (!tryLock(lock)) {
+        lock.close();
+        throw new BadInputException(root + ": another sweep is writing to it");
+      }
+      return lock;
+    } catch (IOException e) {
+      throw Files.isRegularFile(root)
+          ? new BadInputException(root + ": it is a file, not a folder", e)
+          : BadInputException.of(root, e);
+    }
+  }
+
+  private static boolean tryLock(FileChannel lock) throws IOException {
+    try {
+      return lock.tryLock() != null;
+    } catch (OverlappingFileLockException heldInThisProcess) {
+      return false;
+    }
+  }
+
+  /** Removes what is left of an earlier try, so that no trace is ever beside another's result. */
+  void forget(SweepCase sweepCase) {
+    try {
+      Files.deleteIfExists(resultFile(sweepCase));
+      Files.deleteIfExists(trace(sweepCase));
+      Files.deleteIfExists(Path.of(trace(sweepCase) + ".partial"));
+    } catch (IOException e) {
+      throw BadInputException.of(resultFile(sweepCase), e);
     }
   }
 

@@ -139,7 +139,7 @@ class Sglang:
         self.tokens, _ = self.runner.decode(self.tokens, self.batch)
 
 
-# A server takes the whole GPU and never gives it back, so each gets a process of its own.
+# The prefill and the decode of one size share a model.
 loaded: dict[str, Engine] = {}
 
 

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.cuda import nccl
 from torch.nn.functional import linear
 
 from .case import Call, Case, Inputs, require
@@ -58,7 +59,7 @@ def plain_sharded(case: Case, t: Inputs) -> Call:
         parts = [linear(x, w) for x, w in shards]
         if case.device.type == "cpu":
             return torch.stack(parts).sum(0)
-        torch.cuda.nccl.all_reduce(parts)
+        nccl.all_reduce(parts)
         return parts[0]
 
     return Call(run)

@@ -25,7 +25,7 @@ def open_device(name: str) -> torch.device:
         return torch.device(name)
     index = torch.device(name).index or 0
     if index >= torch.cuda.device_count():
-        raise UnsupportedError(f"PyTorch {torch.__version__} sees no GPU {name}; try --device cpu")
+        raise UnsupportedError(f"PyTorch {torch.__version__} sees no GPU {index}; try --device cpu")
     torch.cuda.set_device(index)
     return torch.device("cuda", index)
 

@@ -3,7 +3,8 @@
 import json
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -43,11 +44,22 @@ def preparation(case: Case, call: Call) -> Callable[[], None]:
     return prepare
 
 
+@contextmanager
+def marker(case: Case) -> Iterator[None]:
+    """Nsight Compute profiles only what is in here, and learns the case from the range's name."""
+    if case.device.type == "cpu" or case.request["trace"]:
+        yield
+        return
+    name = "stepline_case=" + case.request["id"]
+    with torch.cuda.profiler.profile(), torch.cuda.nvtx.range(name):
+        yield
+
+
 def iterate(case: Case, call: Call, prepare: Callable[[], None]) -> list[int]:
     walls_ns = []
     for _ in range(case.request["iterations"]):
         prepare()
-        with record_function(ITERATION):
+        with record_function(ITERATION), marker(case):
             start_ns = time.perf_counter_ns()
             call.run()
             synchronize(case)
@@ -65,12 +77,9 @@ def measure(case: Case, call: Call, label: dict[str, Any]) -> list[int]:
     trace = case.request["trace"]
     if trace is None:
         # Nsight Compute cannot share the GPU's counters with another profiler.
-        if not on_gpu:
-            return iterate(case, call, prepare)
-        with torch.cuda.profiler.profile():
-            return iterate(case, call, prepare)
+        return iterate(case, call, prepare)
     activities = [ProfilerActivity.CPU] + ([ProfilerActivity.CUDA] if on_gpu else [])
-    with profile(activities=activities) as profiler:
+    with profile(activities=activities, acc_events=True) as profiler:
         profiler.add_metadata_json(TRACE_FIELD, json.dumps(label))
         walls_ns = iterate(case, call, prepare)
     if on_gpu and not any(event.device_type == DeviceType.CUDA for event in profiler.events()):

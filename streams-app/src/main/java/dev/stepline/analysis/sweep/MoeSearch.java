@@ -51,7 +51,7 @@ public record MoeSearch(Map<Dim, List<Long>> given, boolean wide, long sharedMem
     return wide || !given.isEmpty();
   }
 
-  List<Map<Dim, Long>> tunings(Shape shape, DataType type) {
+  public List<Map<Dim, Long>> tunings(Shape shape, DataType type) {
     List<Map<Dim, Long>> all = List.of(Map.of());
     for (Dim dim : Dim.TUNING) {
       List<Long> values = values(dim, shape);

@@ -8,10 +8,10 @@ import java.util.Collections;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.LongStream;
-import java.util.stream.Stream;
 
 /**
  * An operation at one size, whoever runs it.
@@ -21,8 +21,8 @@ import java.util.stream.Stream;
  */
 public record Shape(Operation operation, Map<Dim, Long> sizes, boolean uneven, String model) {
   public static final long MOST_SIZE = 100_000_000;
-  public static final long MOST_BATCH = 65_536;
-  public static final long MOST_EXPERTS = 65_536;
+  private static final Map<Dim, Long> TIGHTER_LIMITS =
+      Map.of(Dim.BATCH, 65_536L, Dim.EXPERTS, 65_536L, Dim.GPUS, 64L);
 
   /** Throws BadInputException unless the sizes are the operation's, and fit each other. */
   public Shape {
@@ -48,7 +48,7 @@ public record Shape(Operation operation, Map<Dim, Long> sizes, boolean uneven, S
     sizes.forEach(
         (dim, size) -> {
           long least = dim == Dim.WINDOW ? 0 : 1;
-          long most = dim == Dim.BATCH ? MOST_BATCH : dim == Dim.EXPERTS ? MOST_EXPERTS : MOST_SIZE;
+          long most = TIGHTER_LIMITS.getOrDefault(dim, MOST_SIZE);
           if (size < least || size > most) {
             throw new BadInputException(
                 dim.key() + " is " + size + ", not from " + least + " to " + Text.number(most));
@@ -80,14 +80,26 @@ public record Shape(Operation operation, Map<Dim, Long> sizes, boolean uneven, S
     return uneven ? Math.max(get(Dim.TOP_K), get(Dim.EXPERTS) / 4) : get(Dim.EXPERTS);
   }
 
+  /** Whether making it uneven would change its work. */
+  boolean canBeUneven() {
+    if (operation.isRouted()) {
+      long fewer = new Shape(operation, sizes, true, model).routedExperts();
+      return fewer < Math.min(get(Dim.EXPERTS), get(Dim.M) * get(Dim.TOP_K));
+    }
+    return operation.isAttention() && get(Dim.BATCH) > 1 && get(Dim.LENGTH) > 2;
+  }
+
   /** Such as {@code m=16 n=4096 k=4096}. Sizes that say nothing are left out. */
   public String text() {
-    Stream<String> words =
-        operation.dims().stream()
-            .filter(dim -> dim != Dim.WINDOW || get(dim) > 0)
-            .filter(dim -> dim != Dim.V_DIM || get(dim) != get(Dim.HEAD_DIM))
-            .map(dim -> dim.key() + "=" + get(dim));
-    return (model + " " + words.collect(Collectors.joining(" ")) + (uneven ? " uneven" : ""))
-        .strip();
+    return (model + " " + text(operation, sizes) + (uneven ? " uneven" : "")).strip();
+  }
+
+  static String text(Operation operation, Map<Dim, Long> sizes) {
+    return operation.dims().stream()
+        .filter(sizes::containsKey)
+        .filter(dim -> dim != Dim.WINDOW || sizes.getOrDefault(dim, 0L) > 0)
+        .filter(dim -> dim != Dim.V_DIM || !Objects.equals(sizes.get(dim), sizes.get(Dim.HEAD_DIM)))
+        .map(dim -> dim.key() + "=" + sizes.get(dim))
+        .collect(Collectors.joining(" "));
   }
 }

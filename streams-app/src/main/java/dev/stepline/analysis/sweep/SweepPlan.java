@@ -35,20 +35,21 @@ public record SweepPlan(
         Set.of(), backends, List.of(DataType.BF16), false, List.of(), MoeSearch.NONE);
   }
 
-  /**
-   * Cases that share their inputs or their loaded model follow each other.
-   *
-   * @param model names the model of a whole batch; empty with no config
-   */
-  public List<SweepCase> cases(List<Template> templates, Loads loads, String model) {
+  /** Cases that share their inputs or their loaded model follow each other. */
+  public List<SweepCase> cases(SweepSizes given) {
+    Loads loads = given.loads();
+    String model = given.model();
     Set<SweepCase> cases = new LinkedHashSet<>();
     for (Operation operation : Operation.values()) {
       if (operations.isEmpty() ? isUsual(operation) : operations.contains(operation)) {
-        List<Map<Dim, Long>> fixed = fixedSizes(operation, templates, model);
-        if (operations.contains(operation)) {
+        List<Map<Dim, Long>> fixed = fixedSizes(operation, given.templates(), model);
+        List<Shape> recorded =
+            given.recorded().stream().filter(shape -> shape.operation() == operation).toList();
+        if (operations.contains(operation) && recorded.isEmpty()) {
           requirePossible(operation, fixed, loads);
         }
         if (!Collections.disjoint(backends, operation.backends())) {
+          recorded.forEach(shape -> add(operation, shape.sizes(), model, cases));
           for (Map<Dim, Long> sizes : fixed) {
             loads.of(operation).forEach(load -> add(operation, with(sizes, load), model, cases));
           }
@@ -115,13 +116,7 @@ public record SweepPlan(
   private void add(Operation operation, Map<Dim, Long> sizes, String model, Set<SweepCase> cases) {
     Shape even = new Shape(operation, sizes, false, operation.isWholeModel() ? model : "");
     Shape other = new Shape(operation, sizes, true, even.model());
-    boolean differs =
-        uneven
-            && ((operation.isAttention() && !other.lengths().equals(even.lengths()))
-                || (operation.isRouted()
-                    && other.routedExperts()
-                        < Math.min(even.routedExperts(), even.get(Dim.M) * even.get(Dim.TOP_K))));
-    for (Shape shape : differs ? List.of(even, other) : List.of(even)) {
+    for (Shape shape : uneven && even.canBeUneven() ? List.of(even, other) : List.of(even)) {
       for (DataType type : types) {
         operation.backends().stream()
             .filter(backends::contains)

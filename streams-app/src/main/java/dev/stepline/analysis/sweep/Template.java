@@ -25,4 +25,8 @@ public record Template(Operation operation, Map<Dim, Long> sizes) {
     }
     return new Template(operation, named);
   }
+
+  public String text() {
+    return Shape.text(operation, sizes);
+  }
 }
