@@ -18,7 +18,8 @@ final class RunCommand extends Subcommand {
 
   @Mixin private InputFlags input = new InputFlags();
   @Mixin private LayerKindsFlag model = new LayerKindsFlag();
-  @Mixin private FollowFlags follow = new FollowFlags();
+  @Mixin private YardstickFlags yardstick = new YardstickFlags();
+ @Mixin private FollowFlags follow = new FollowFlags();
 
   @Mixin private RunFlags flags = new RunFlags();
 
@@ -28,6 +29,6 @@ final class RunCommand extends Subcommand {
         main,
         out,
         (stepline, output) ->
-            stepline.run(follow.applyTo(input.inputs()).withModelConfig(model.config()), output));
+            stepline.withYardstick(yardstick.open(flags.s3()), model.config()).run(follow.applyTo(input.inputs()).withModelConfig(model.config()), output));
   }
 }

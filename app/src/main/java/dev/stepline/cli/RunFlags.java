@@ -1,4 +1,5 @@
 package dev.stepline.cli;
+import dev.stepline.connectors.storage.S3Options;
 
 import dev.stepline.connectors.result.StepsJson;
 import dev.stepline.schemas.Progress;
@@ -30,6 +31,10 @@ final class RunFlags {
   private boolean json;
 
   @Mixin private S3Flags s3 = new S3Flags();
+
+  S3Options s3() {
+ return s3.options();
+}
 
   void runAndPrint(Main main, String out, BiFunction<Stepline, Output, Stepline.StoredRun> work) {
     Stepline.StoredRun run =

@@ -1,4 +1,5 @@
 package dev.stepline.workflow;
+import java.nio.file.Path;
 
 import dev.stepline.analysis.settings.RuleSettings;
 import dev.stepline.connectors.Cleanup;
@@ -34,6 +35,7 @@ public final class Stepline {
   private final S3Options s3;
   private final Progress progress;
   private final InputLoader loader;
+  private final SegmentWriter.ReportPart reportPart;
 
   /** A run that has been stored, and where its report is. */
   public record StoredRun(RunResult result, String location, String report) {}
@@ -45,10 +47,20 @@ public final class Stepline {
 
   /** With no cluster, whatever needs Kafka starts a broker in this process. */
   public Stepline(@Nullable KafkaAccess kafka, S3Options s3, Progress progress) {
+    this(kafka, s3, progress, SegmentWriter.ReportPart.NONE);
+  }
+
+  private Stepline(@Nullable KafkaAccess kafka, S3Options s3, Progress progress, SegmentWriter.ReportPart reportPart) {
+    this.reportPart = reportPart;
     this.kafka = kafka;
     this.s3 = s3;
     this.progress = progress;
     this.loader = new InputLoader(s3, progress);
+  }
+
+  /** One whose reports hold a pass against this yardstick; null for none. The config gives shapes. */
+  public Stepline withYardstick(@Nullable Yardsticks yardstick, @Nullable Path config) {
+    return yardstick == null ? this : new Stepline(kafka, s3, progress, yardstick.reportPart(config));
   }
 
   /** The steps and findings of files or of a stored run. It needs no broker. */
@@ -156,6 +168,7 @@ public final class Stepline {
       Cluster cluster = given != null ? given : Cluster.open(null, cleanup);
       new KafkaPass(cluster, progress).run(events, rules, writer, cleanup);
       writer.attach(attachments);
+ writer.addToReport(reportPart);
       RunResult result = writer.render(storage, progress);
       try {
         attachments.requireRoom(storage, output.force());

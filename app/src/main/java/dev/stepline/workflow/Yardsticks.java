@@ -1,4 +1,5 @@
 package dev.stepline.workflow;
+import dev.stepline.connectors.folder.SegmentWriter;
 import dev.stepline.schemas.avro.TimelineRecord;
 import dev.stepline.analysis.yardstick.SoloIndex;
 import dev.stepline.schemas.Text;
@@ -73,8 +74,24 @@ public final class Yardsticks {
     return compare(report.run(), report.shown(), report.breakdown(), config);
   }
 
-  /** For a report: the typical pass of the first rank that has layers. */
-  KernelGaps compare(RunResult run, Consumer<Consumer<TimelineRecord>> timeline, @Nullable Path config) {
+  SegmentWriter.ReportPart reportPart(@Nullable Path config) {
+    return (json, run, timeline) -> {
+      KernelGaps gaps = compareOrSayWhy(run, timeline, config);
+      json.name("yardstick").object(() -> gaps.writeFields(json));
+    };
+  }
+
+  /** A yardstick that cannot be read must not cost a run that has been analysed. */
+  private KernelGaps compareOrSayWhy(RunResult run, Consumer<Consumer<TimelineRecord>> timeline, @Nullable Path config) {
+    try {
+      return compareTypical(run, timeline, config);
+    } catch (BadInputException e) {
+      return KernelGaps.none(null, BadInputException.describe(e));
+    }
+  }
+
+  /** The typical pass of the first rank that has layers. */
+  private KernelGaps compareTypical(RunResult run, Consumer<Consumer<TimelineRecord>> timeline, @Nullable Path config) {
     ModelLayers layers = config == null ? null : ModelConfigFile.read(config, ModelLayers::of);
     PassCollector found = collect(timeline, pass -> false);
     RankLayers rank = found.ranks(layers).stream().filter(each -> each.count() != null).findFirst().orElse(null);

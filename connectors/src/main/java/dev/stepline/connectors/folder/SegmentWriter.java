@@ -1,4 +1,6 @@
 package dev.stepline.connectors.folder;
+import dev.stepline.schemas.JsonOut;
+import java.util.function.Consumer;
 
 import dev.stepline.connectors.report.Report;
 import dev.stepline.connectors.result.ResultCollector;
@@ -37,9 +39,17 @@ public final class SegmentWriter implements AutoCloseable {
 
   private Attachments attachments = new Attachments("", List.of());
   private final List<String> extras = new ArrayList<>();
+  private ReportPart reportPart = ReportPart.NONE;
   private long records;
 
   private boolean kept;
+
+  /** Adds fields to the report's summary. It can read the timeline any number of times. */
+  public interface ReportPart {
+    ReportPart NONE = (json, result, timeline) -> {};
+
+    void writeFields(JsonOut json, RunResult result, Consumer<Consumer<TimelineRecord>> timeline);
+  }
 
   private interface Content {
     void write(OutputStream out) throws IOException;
@@ -90,6 +100,11 @@ public final class SegmentWriter implements AutoCloseable {
     attachments = files;
   }
 
+  /** Call it before {@link #render}. */
+  public void addToReport(ReportPart part) {
+    reportPart = part;
+  }
+
   /** Makes every file from the timeline, as it will stand at this storage. */
   public RunResult render(Storage storage, Progress progress) {
     Path source = staging.resolve(RunFolder.TIMELINE);
@@ -132,7 +147,7 @@ public final class SegmentWriter implements AutoCloseable {
     write(RunFolder.ALIGNMENT, out -> AlignmentJson.write(result, out));
     write(
         RunFolder.REPORT,
-        out -> Report.write(result, Storage.at(staging.toString(), S3Options.DEFAULTS), out));
+        out -> Report.write(result, Storage.at(staging.toString(), S3Options.DEFAULTS), json -> reportPart.writeFields(json, result, taker -> replay(source, taker)), out));
     if (workload != null) {
       Reconciliation reconciliation = new Reconciliation(result, workload);
       writeExtra(WorkloadFiles.WORKLOAD, workload::writeWorkload);
@@ -140,6 +155,14 @@ public final class SegmentWriter implements AutoCloseable {
       writeExtra(WorkloadFiles.RECONCILE_TABLE, reconciliation::writeCsv);
     }
     return notices.isEmpty() ? result : result.withNotice(notices.get(0));
+  }
+
+  private static void replay(Path source, Consumer<TimelineRecord> taker) {
+    try {
+      TimelineFile.read(Files.newInputStream(source), taker);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
   }
 
   /** An attachment of that name is the original, and so is stored in its place. */

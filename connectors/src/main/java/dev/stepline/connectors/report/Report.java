@@ -1,4 +1,5 @@
 package dev.stepline.connectors.report;
+import java.util.function.Consumer;
 
 import static java.util.Objects.requireNonNull;
 
@@ -46,15 +47,26 @@ public final class Report {
   /** Of a run with more steps than this, counted for each rank, it holds the outline. */
   public static void write(RunResult result, Storage folder, int mostStepRows, OutputStream out)
       throws IOException {
+    write(result, folder, mostStepRows, json -> {}, out);
+  }
+
+  /** With more fields in its summary, of what the run itself does not hold. */
+  public static void write(RunResult result, Storage folder, Consumer<JsonOut> more, OutputStream out)
+      throws IOException {
+    write(result, folder, MOST_STEP_ROWS, more, out);
+  }
+
+  private static void write(RunResult result, Storage folder, int mostStepRows, Consumer<JsonOut> more, OutputStream out)
+      throws IOException {
     out.write(PageFiles.beforeData());
     try (JsonOut json = JsonOut.forPage(out)) {
       json.object(
-          () -> new Report(json, result, mostStepRows).writeFields(TimelineBlocks.of(folder)));
+          () -> new Report(json, result, mostStepRows).writeFields(TimelineBlocks.of(folder), more));
     }
     out.write(PageFiles.afterData());
   }
 
-  private void writeFields(TimelineBlocks file) {
+  private void writeFields(TimelineBlocks file, Consumer<JsonOut> more) {
     AtomicReference<TimelineIndex> made = new AtomicReference<>();
     json.name("pieces").array(() -> made.set(TimelineIndex.of(file, held::add, this::writePiece)));
     TimelineIndex index = requireNonNull(made.get());
@@ -74,7 +86,7 @@ public final class Report {
               RunJson.writeFields(
                   json, result.seal(), result.findings(), index.isTimed(), index.extent());
             });
-    json.name("summary").object(() -> RunJson.writeSummary(json, result, result.steps().size()));
+    json.name("summary").object(() -> {RunJson.writeSummary(json, result, result.steps().size()); more.accept(json);});
     json.name("held")
         .object(
             () ->

@@ -37,6 +37,9 @@ final class NcuNumbers {
     boolean comma = commaVotes > pointVotes;
     if (!(comma ? WITH_COMMA : WITH_POINT).matcher(text).matches()) {
       throw new BadInputException("'" + Text.shorten(cell, 30) + "' is not a number like the others");
+    } else if (commaVotes == pointVotes && text.contains(".") && WITH_COMMA.matcher(text).matches()) {
+      // With a comma it is what ncu writes by default, and ncu never writes three decimals.
+      throw new BadInputException("'" + text + "' could be a fraction or thousands; export it again with LC_ALL=C");
     }
     return Double.parseDouble(comma ? text.replace(".", "").replace(',', '.') : text.replace(",", ""));
   }

@@ -97,10 +97,19 @@ public final class SoloIndex {
   private static double distance(Shape live, Shape stored) {
     double distance = 1;
     for (Dim dim : LOAD) {
-      double first = live.sizes().getOrDefault(dim, 1L);
-      double second = stored.sizes().getOrDefault(dim, 1L);
+      double first = effective(live, dim);
+      double second = effective(stored, dim);
       distance *= Math.max(first, second) / Math.min(first, second);
     }
     return distance;
+  }
+
+
+  /** A decoding query reads no more keys than its window holds. */
+  private static long effective(Shape shape, Dim dim) {
+    long size = shape.sizes().getOrDefault(dim, 1L);
+    boolean windowed =
+        dim == Dim.LENGTH && shape.operation() == Operation.DECODE_ATTENTION && shape.get(Dim.WINDOW) > 0;
+    return windowed ? Math.min(size, shape.get(Dim.WINDOW)) : size;
   }
 }
