@@ -52,7 +52,7 @@ function curvePlots(rows) {
   ];
 }
 
-const shapeColumns = [["Operator", "line", (row) => row.operator], ["Type", "", (row) => row.dtype], ["Shape", "words", (row) => row.shape]];
+const shapeColumns = [["Operator", "line", (row) => row.operator], ["Type", "", (row) => row.dtype], ["Shape", "line", (row) => row.shape]];
 
 const bestTable = (choices) => table([
   ...shapeColumns,

@@ -57,7 +57,7 @@ public final class NcuCsv {
     if (header == null) {
       throw new WrongKindException("not a Chrome trace, and not a CSV of Nsight Compute (ncu --csv)");
     } else if (!header.contains("id")) {
-      throw new BadInputException("it is a summary; export it again without --print-summary");
+      throw new BadInputException("its table has no ID column; export it with ncu --csv, and without --print-summary");
     }
     NcuCsv table = new NcuCsv(rows, header);
     try {
@@ -121,7 +121,7 @@ public final class NcuCsv {
       numbers.observe(value);
     }
     if (name.equalsIgnoreCase(GPU_NAME) && !value.isEmpty()) {
-      launch.gpu = shared(value);
+      launch.gpu = shared(value.replaceAll("\\h+", " "));
     } else if (metric != null && value.chars().anyMatch(Character::isDigit)) {
       launch.cells.putIfAbsent(metric, new Cell(value, metric.factor(plainUnit), rows.line()));
     }

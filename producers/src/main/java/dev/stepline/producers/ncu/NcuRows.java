@@ -18,14 +18,15 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 /** The rows of the table in Nsight Compute's output, without the log lines around and among them. */
 final class NcuRows {
   private static final Pattern HEADER =
-      Pattern.compile("(?i)\\s*\"?(?:ID|Process ID)\"? *([,;\t|]).*Kernel Name.*");
-  private static final Pattern ROW = Pattern.compile(" *\"?\\d*\"? *[,;\t|]");
+      Pattern.compile("(?i)([,;\t|])[ \"]{0,9}Kernel Name[ \"]{0,9}(?:[,;\t|]|$)");
+  private static final Pattern ROW = Pattern.compile("[ \"]{0,9}[\\d.]*+[ \"]{0,9}[,;\t|]");
 
   private final Reader text;
   private final char[] buffer = new char[1 << 16];
   private int at;
   private int filled;
   private long line;
+  private boolean startsWithId;
   private CSVFormat format = CSVFormat.DEFAULT;
 
   NcuRows(InputStream content) {
@@ -40,7 +41,7 @@ final class NcuRows {
   @Nullable List<String> header() throws IOException {
     for (String row = nextLine(); row != null; row = nextLine()) {
       Matcher header = HEADER.matcher(row);
-      if (header.matches()) {
+      if (header.find()) {
         char delimiter = header.group(1).charAt(0);
         format =
             CSVFormat.DEFAULT
@@ -50,7 +51,9 @@ final class NcuRows {
                 .setTrim(true)
                 .setTrailingData(true)
                 .get();
-        return cells(row.toLowerCase(Locale.ROOT));
+        List<String> names = cells(row.toLowerCase(Locale.ROOT));
+        startsWithId = names.get(0).equals("id");
+        return names;
       }
     }
     return null;
@@ -59,10 +62,11 @@ final class NcuRows {
   /** The next row that holds something; null after the last. */
   @Nullable List<String> next() throws IOException {
     for (String row = nextLine(); row != null; row = nextLine()) {
-      if (HEADER.matcher(row).matches()) {
+      if (HEADER.matcher(row).find()) {
         throw new BadInputException("a second table begins; give each as a file of its own");
       }
-      List<String> cells = ROW.matcher(row).lookingAt() ? cells(row) : List.of();
+      boolean isRow = startsWithId ? ROW.matcher(row).lookingAt() : !row.isBlank() && !row.startsWith("==");
+      List<String> cells = isRow ? cells(row) : List.of();
       if (!cells.stream().allMatch(String::isEmpty)) {
         return cells;
       }

@@ -70,13 +70,9 @@ final class LiveCall {
     timeNs += later.timeNs;
   }
 
-  PlacedWork longest() {
-    return kernels.stream().max(Comparator.comparingLong(work -> work.op().durationNs())).orElseThrow();
-  }
-
-  /** The kernel that names it: the longest of the experts' block, and otherwise the first. */
+  /** The kernel that names it: the experts' first product, or else its first. */
   PlacedWork main() {
-    return "experts".equals(role) ? longest() : kernels.get(0);
+    return kernels.stream().filter(work -> work.category().key().equals("moe")).findFirst().orElse(kernels.get(0));
   }
 
   KernelGroup group() {
