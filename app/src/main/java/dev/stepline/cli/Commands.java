@@ -16,6 +16,7 @@ final class Commands {
           OperatorsCommand.class,
           FindingsCommand.class,
           CompareCommand.class,
+          ReportCommand.class,
           ServeCommand.class,
           AgentCommand.class,
           CaptureCommand.class,

@@ -36,6 +36,7 @@ public final class PageFiles {
           "instructions",
 "yardstick",
           "tables",
+          "simulation",
           "step",
           "runs",
           "range",

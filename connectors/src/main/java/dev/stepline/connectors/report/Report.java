@@ -6,6 +6,7 @@ import static java.util.Objects.requireNonNull;
 import dev.stepline.connectors.folder.TimelineBlocks;
 import dev.stepline.connectors.result.GpuSummary;
 import dev.stepline.connectors.result.RunResult;
+import dev.stepline.connectors.simulation.SimulationJson;
 import dev.stepline.connectors.storage.Storage;
 import dev.stepline.schemas.JsonOut;
 import java.io.IOException;
@@ -87,6 +88,7 @@ public final class Report {
                   json, result.seal(), result.findings(), index.isTimed(), index.extent());
             });
     json.name("summary").object(() -> {RunJson.writeSummary(json, result, result.steps().size()); more.accept(json);});
+    SimulationJson.writeForPage(json, file.folder());
     json.name("held")
         .object(
             () ->
