@@ -6,7 +6,6 @@ import dev.stepline.analysis.sweep.DataType;
 import dev.stepline.analysis.sweep.MoeSearch;
 import dev.stepline.analysis.sweep.Operation;
 import dev.stepline.analysis.sweep.SweepPlan;
-import dev.stepline.schemas.Text;
 import dev.stepline.workflow.SweepOptions;
 import dev.stepline.workflow.Sweeps;
 import java.nio.file.Path;
@@ -117,7 +116,7 @@ final class SweepCommand extends Subcommand {
       printer.plan(planned.cases());
       return;
     }
-    main.err().println(Text.count(planned.cases().size(), "case") + " to sweep into " + out);
+
     Sweeps.Result result = sweeps.run(planned, out, options);
     printer.results(result, out);
     main.gate(

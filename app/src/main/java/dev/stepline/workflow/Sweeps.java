@@ -12,6 +12,7 @@ import dev.stepline.connectors.Cleanup;
 import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.Text;
 import java.nio.file.Files;
 import java.nio.file.LinkOption;
 import java.nio.file.Path;
@@ -88,7 +89,8 @@ public final class Sweeps {
               .filter(each -> options.force() || !isDone(results.get(each), folder, options))
               .sorted(Comparator.comparing(results::containsKey))
               .toList();
-      try (Progress.Task task = progress.start("Sweeping", due.size())) {
+      try (Progress.Task task =
+          progress.start("Sweeping " + Text.count(due.size(), "case"), due.size())) {
         for (int done = 0; done < due.size(); done++) {
           results.put(due.get(done), measure(due.get(done), harness, folder));
           task.reach(done + 1L);

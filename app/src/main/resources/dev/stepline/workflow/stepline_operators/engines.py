@@ -69,7 +69,7 @@ class Vllm:
             load_format="dummy",
             skip_tokenizer_init=True,
             dtype=type_name(case),
-            quantization="fp8" if case.fp8 else None,
+            quantization="fp8_per_tensor" if case.fp8 else None,
             max_model_len=longest,
             max_num_seqs=case["batch"],
             max_num_batched_tokens=case["batch"] * longest,

@@ -29,7 +29,7 @@ final class AttentionShapes {
     config = shapes.config;
     hidden = shapes.hidden;
     layers = shapes.plan.layers();
-    allHeads = config.size("num_attention_heads");
+    allHeads = shapes.size("num_attention_heads");
     heads = shapes.split(allHeads, "the attention heads");
   }
 
@@ -46,7 +46,10 @@ final class AttentionShapes {
 
   private void grouped() {
     long size = config.sizeOr(HEAD_SIZES.getOrDefault(shapes.type, hidden / allHeads), "head_dim");
-    long allKv = Math.max(1, config.sizeOr(allHeads, "num_key_value_heads"));
+    long allKv =
+        shapes.type.equals("gemma3_text")
+            ? shapes.size("num_key_value_heads")
+            : Math.max(1, config.sizeOr(allHeads, "num_key_value_heads"));
     // With more GPUs than KV heads, each head is copied to as many GPUs as the next.
     long kv = shapes.tensorParallel() % allKv == 0 ? 1 : shapes.split(allKv, "the KV heads");
     shapes.linear("qkv_proj", (heads + 2 * kv) * size, hidden, layers);

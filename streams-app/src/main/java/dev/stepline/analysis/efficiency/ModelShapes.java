@@ -9,6 +9,7 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.stream.Stream;
 
@@ -41,6 +42,8 @@ public final class ModelShapes {
   private static final Set<String> UNGATED = Set.of("opt", "gpt_neox", "phi", "starcoder2");
   private static final Set<String> LAYER_NORM =
       Set.of("opt", "gpt_neox", "phi", "phimoe", "starcoder2", "stablelm", "cohere", "cohere2");
+  private static final Map<String, Long> GEMMA3_SIZES =
+      Map.of("vocab_size", 262_208L, "num_attention_heads", 8L, "num_key_value_heads", 4L);
   private static final int VOCAB_MULTIPLE = 64;
   private static final int MOST_TENSOR_PARALLEL = 1024;
 
@@ -106,7 +109,7 @@ public final class ModelShapes {
 
   private void addFeedForward() {
     boolean llama4 = type.equals("llama4_text");
-    long sparse = plan.sparse().cardinality();
+    long sparse = sparseLayers();
     if (sparse < plan.layers()) {
       long width =
           llama4
@@ -144,6 +147,17 @@ public final class ModelShapes {
     }
   }
 
+  private long sparseLayers() {
+    JsonNode kinds = config.find("mlp_layer_types");
+    return kinds.isArray() && plan.experts() > 0
+        ? kinds
+            .valueStream()
+            .limit(plan.layers())
+            .filter(kind -> !kind.asText().equals("dense"))
+            .count()
+        : plan.sparse().cardinality();
+  }
+
   private void addMlp(String prefix, long width, long layers) {
     boolean gated = !UNGATED.contains(type);
     linear(
@@ -155,7 +169,7 @@ public final class ModelShapes {
   }
 
   private void addEnds() {
-    long vocab = config.size("vocab_size");
+    long vocab = size("vocab_size");
     long padded = (vocab + VOCAB_MULTIPLE - 1) / VOCAB_MULTIPLE * VOCAB_MULTIPLE;
     long embedding = config.sizeOr(hidden, "word_embed_proj_dim");
     if (embedding != hidden) {
@@ -169,6 +183,12 @@ public final class ModelShapes {
       add(Operation.FUSED_ADD_RMS_NORM, hidden);
     }
     add(Operation.SAMPLING, vocab);
+  }
+
+  /** Multimodal Gemma 3 configs leave out the sizes that equal the defaults. */
+  long size(String name) {
+    Long usual = type.equals("gemma3_text") ? GEMMA3_SIZES.get(name) : null;
+    return usual != null && config.find(name).isMissingNode() ? usual : config.size(name);
   }
 
   long split(long size, String what) {
