@@ -1,0 +1,46 @@
+package dev.stepline.analysis.load;
+
+import static java.util.Objects.requireNonNullElse;
+
+import dev.stepline.schemas.avro.FailureCause;
+import dev.stepline.schemas.avro.RequestRecord;
+import org.jspecify.annotations.Nullable;
+
+/** What one request's record says. Waits count from when it fell due, not from when it was sent. */
+public final class Requests {
+
+  private Requests() {}
+
+  /** Neither a warm-up nor cut short by the end of the test. */
+  public static boolean isMeasured(RequestRecord request) {
+    return !request.getWarmUp() && request.getFailure() != FailureCause.CANCELLED;
+  }
+
+  public static long latencyNs(RequestRecord request) {
+    return request.getEndNs() - request.getPlannedNs();
+  }
+
+  public static @Nullable Long firstTokenNs(RequestRecord request) {
+    Long firstNs = request.getFirstTokenNs();
+    return firstNs == null ? null : firstNs - request.getPlannedNs();
+  }
+
+  /** From the first chunk to the last; null if all the output came at once. */
+  public static @Nullable Long decodeNs(RequestRecord request) {
+    Long firstNs = request.getFirstTokenNs();
+    Long lastNs = request.getLastTokenNs();
+    return firstNs == null || lastNs == null || request.getChunks() < 2 ? null : lastNs - firstNs;
+  }
+
+  /** The tokens that came after the first chunk. */
+  public static long decodeTokens(RequestRecord request) {
+    return Math.max(
+        0, requireNonNullElse(request.getOutputTokens(), 0L) - request.getFirstChunkTokens());
+  }
+
+  public static @Nullable Long timePerTokenNs(RequestRecord request) {
+    Long decodeNs = decodeNs(request);
+    long tokens = decodeTokens(request);
+    return decodeNs == null || tokens == 0 ? null : decodeNs / tokens;
+  }
+}
