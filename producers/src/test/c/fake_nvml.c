@@ -35,7 +35,7 @@ struct rule {
 static struct nvmlDevice_st devices[MOST_GPUS], mig_instance;
 static struct rule rules[MOST_RULES];
 static int rule_count, users, gpus_override = -1;
-static unsigned gpu_count;
+static unsigned gpu_count, has_nvswitch, pids[MOST_GPUS];
 static long long fixed_us, counters_began_us;
 
 static struct rule *find_rule(const char *name) {
@@ -82,10 +82,13 @@ int fake_calls(const char *name) { return find_rule(name) ? find_rule(name)->cal
 int fake_users(void) { return users; }
 void fake_set_gpus(int count) { gpus_override = count; }
 void fake_set_time(long long epoch_us) { fixed_us = epoch_us; }
+void fake_set_process(int gpu, unsigned pid) { pids[gpu] = pid; }
+void fake_set_nvswitch(void) { has_nvswitch = 1; }
 void fake_restart_counters(void) { counters_began_us = now_us(); }
 
 void fake_reset(void) {
-  rule_count = users = 0;
+  rule_count = users = has_nvswitch = 0;
+  memset(pids, 0, sizeof pids);
   gpus_override = -1;
 }
 
@@ -231,6 +234,67 @@ nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t device, nvmlMemoryErrorTyp
   REQUIRE(type == NVML_MEMORY_ERROR_TYPE_CORRECTED || type == NVML_MEMORY_ERROR_TYPE_UNCORRECTED);
   *count = (type == NVML_MEMORY_ERROR_TYPE_CORRECTED ? 5000000000ULL : 6000000000ULL) +
            device->index;
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetTemperatureThreshold(nvmlDevice_t device,
+                                               nvmlTemperatureThresholds_t type,
+                                               unsigned *celsius) {
+  ENTER_DEVICE();
+  REQUIRE(type == NVML_TEMPERATURE_THRESHOLD_SLOWDOWN ||
+          type == NVML_TEMPERATURE_THRESHOLD_GPU_MAX);
+  *celsius = type == NVML_TEMPERATURE_THRESHOLD_SLOWDOWN ? 89 : 87;
+  return NVML_SUCCESS;
+}
+
+static nvmlReturn_t pci_of(unsigned index, nvmlPciInfo_t *pci) {
+  *pci = (nvmlPciInfo_t){.domain = 1, .bus = 0x40 + index, .pciDeviceId = 0x233010de};
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci) {
+  ENTER_DEVICE();
+  return pci_of(device->index, pci);
+}
+
+/* GPUs 0 and 1, 2 and 3 and so on share a PCIe switch, and two of their four links are up. */
+nvmlReturn_t nvmlDeviceGetTopologyCommonAncestor(nvmlDevice_t device, nvmlDevice_t other,
+                                                 nvmlGpuTopologyLevel_t *level) {
+  ENTER_DEVICE();
+  *level = (device->index ^ 1) == other->index ? NVML_TOPOLOGY_SINGLE : NVML_TOPOLOGY_SYSTEM;
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned link, nvmlEnableState_t *up) {
+  ENTER_DEVICE();
+  REQUIRE(link < 4);
+  *up = link % 2 ? NVML_FEATURE_ENABLED : NVML_FEATURE_DISABLED;
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo_v2(nvmlDevice_t device, unsigned link,
+                                                 nvmlPciInfo_t *pci) {
+  ENTER_DEVICE();
+  REQUIRE(link == 1 || link == 3);
+  return pci_of(has_nvswitch ? MOST_GPUS : device->index ^ 1, pci);
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkRemoteDeviceType(nvmlDevice_t device, unsigned link,
+                                                 nvmlIntNvLinkDeviceType_t *type) {
+  ENTER_DEVICE();
+  REQUIRE(link == 1 || link == 3);
+  *type = has_nvswitch ? NVML_NVLINK_DEVICE_TYPE_SWITCH : NVML_NVLINK_DEVICE_TYPE_GPU;
+  return NVML_SUCCESS;
+}
+
+/* Process 1 is on every GPU, as a display server might be. */
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *count,
+                                                     nvmlProcessInfo_t *processes) {
+  ENTER_DEVICE();
+  if (*count < 2) return NVML_ERROR_INSUFFICIENT_SIZE;
+  processes[0] = (nvmlProcessInfo_t){.pid = 1, .usedGpuMemory = GIB};
+  processes[1] = (nvmlProcessInfo_t){.pid = pids[device->index], .usedGpuMemory = 69 * GIB};
+  *count = pids[device->index] ? 2 : 1;
   return NVML_SUCCESS;
 }
 

@@ -1,4 +1,6 @@
 package dev.stepline.producers.agent;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
 
 import dev.stepline.producers.nvml.GpuSampler;
 import dev.stepline.schemas.BadInputException;
@@ -21,7 +23,9 @@ final class GpuSource implements AutoCloseable {
   private volatile Set<String> wanted = Set.of();
   private volatile Map<String, Map<String, Long>> properties = Map.of();
 
-  /** What the host lacks is said once. The taker is called on the sampling thread. */
+  private volatile Map<String, Map<String, Long>> facts = Map.of();
+
+/** What the host lacks is said once. The taker is called on the sampling thread. */
   GpuSource(AgentContext agent, GpuAccess access, Consumer<Map<String, GpuSample>> taker) {
     this.agent = agent;
     this.taker = taker;
@@ -34,6 +38,7 @@ final class GpuSource implements AutoCloseable {
   private void start(GpuAccess access) {
     try {
       GpuSampler sampler = access.sampler().get();
+facts = sampler.gpus().stream().collect(Collectors.toMap(GpuSampler.Gpu::uuid, gpu -> sampler.facts(gpu.uuid())));
       agent
           .messages()
           .accept(
@@ -58,7 +63,9 @@ final class GpuSource implements AutoCloseable {
   }
 
   Map<String, Long> propertiesOf(@Nullable String uuid) {
-    return uuid == null ? Map.of() : properties.getOrDefault(uuid, Map.of());
+    Map<String, Long> all = new TreeMap<>();
+if (uuid != null) { all.putAll(facts.getOrDefault(uuid, Map.of())); all.putAll(properties.getOrDefault(uuid, Map.of())); }
+return all;
   }
 
   private void sample(GpuSampler sampler) {

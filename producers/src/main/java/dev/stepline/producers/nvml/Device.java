@@ -23,6 +23,7 @@ final class Device {
   private static final int ECC_SINCE_DRIVER_LOAD = 0;
 
   private final Gpu gpu;
+private final long handle;
   private final Query utilization;
   private final Query memory;
   private final Query oldMemory;
@@ -50,6 +51,7 @@ final class Device {
 
   Device(NvmlLibrary library, long handle, Gpu gpu) {
     this.gpu = gpu;
+this.handle = handle;
     utilization = query(library, "UtilizationRates", Utilization.request(), handle);
     memory = query(library, "MemoryInfo_v2", MemoryV2.request(), handle);
     oldMemory = query(library, "MemoryInfo", MemoryV1.request(), handle);
@@ -78,7 +80,9 @@ final class Device {
     return new Query(library.find("nvmlDeviceGet" + name), request, inputs);
   }
 
-  Gpu gpu() {
+  long handle() { return handle; }
+
+Gpu gpu() {
     return gpu;
   }
 

@@ -1,4 +1,6 @@
 package dev.stepline.producers.nvml;
+import java.util.Set;
+import java.util.Map;
 
 import dev.stepline.schemas.avro.GpuSample;
 import java.util.List;
@@ -17,6 +19,11 @@ public interface GpuSampler extends AutoCloseable {
    */
   @Nullable GpuSample sample(String uuid, long timeNs);
 
-  @Override
-  void close();
+  /** What does not change, under the names of {@link DeviceFacts}. It takes many calls. */
+  default Map<String, Long> facts(String uuid) { return Map.of(); }
+
+  /** The processes that compute on it, by the host's ids; none where the driver does not say. */
+  default Set<Long> processes(String uuid) { return Set.of(); }
+
+  @Override void close();
 }

@@ -1,4 +1,6 @@
 package dev.stepline.producers.nvml;
+import dev.stepline.producers.nvml.GpuSampler.Gpu;
+import java.util.Set;
 
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.avro.GpuSample;
@@ -94,6 +96,18 @@ public final class Nvml implements GpuSampler {
   public synchronized @Nullable GpuSample sample(String uuid, long timeNs) {
     Device device = closed ? null : find(uuid, timeNs);
     return device == null ? null : device.sample(timeNs);
+  }
+
+  @Override
+  public synchronized Map<String, Long> facts(String uuid) {
+    Device device = closed ? null : devicesByBareUuid.get(bare(uuid));
+    return device == null ? Map.of() : new Surroundings(library, device).facts(devicesByBareUuid.values());
+  }
+
+  @Override
+  public synchronized Set<Long> processes(String uuid) {
+    Device device = closed ? null : devicesByBareUuid.get(bare(uuid));
+    return device == null ? Set.of() : new Surroundings(library, device).processes();
   }
 
   /** A miss is tried again now and then, because MIG instances are made while the agent runs. */

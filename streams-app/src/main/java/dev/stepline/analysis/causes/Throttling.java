@@ -57,13 +57,11 @@ public final class Throttling {
     long reasons = requireNonNullElse(sample.getThrottleReasons(), 0L);
     String key =
         requireNonNullElse(GpuUuids.bare(sample.getUuid()), stream + "/" + sample.getIndex());
-    boolean idle =
-        (reasons & IDLE) != 0
-            || requireNonNullElse(sample.getGpuUtilizationPct(), LEAST_BUSY_PCT) < LEAST_BUSY_PCT;
+    
     if (mhz == null
         || mhz == 0
-        || idle
-        || isOthers(sample)
+        || isIdle(sample)
+        || isOthers(run, sample)
         || (clocks.get().getGpus().size() >= MOST_GPUS
             && !clocks.get().getGpus().containsKey(key))) {
       return;
@@ -91,12 +89,17 @@ public final class Throttling {
     }
   }
 
+  /** An idle GPU lowers its clock by itself. */
+  public static boolean isIdle(GpuSample sample) {
+    return (requireNonNullElse(sample.getThrottleReasons(), 0L) & IDLE) != 0 || requireNonNullElse(sample.getGpuUtilizationPct(), LEAST_BUSY_PCT) < LEAST_BUSY_PCT;
+  }
+
   private static double toward(double mean, double value, long samples) {
     return mean + (value - mean) / samples;
   }
 
   /** A log of a whole host also has GPUs that the run does not use. */
-  private boolean isOthers(GpuSample sample) {
+  public static boolean isOthers(RunRecord run, GpuSample sample) {
     return GpuUuids.bare(sample.getUuid()) != null
         && !run.getDevices().isEmpty()
         && run.getDevices().stream()

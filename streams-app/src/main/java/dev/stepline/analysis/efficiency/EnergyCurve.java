@@ -12,7 +12,7 @@ import java.util.stream.LongStream;
  * One GPU's energy over time, taken as even between two samples. It comes from the energy counter,
  * and from power readings where there is none or it was reset. Across a gap it is unknown.
  */
-final class EnergyCurve {
+public final class EnergyCurve {
   private static final long MISSING = -1;
   private static final double MOST_WATTS = 20_000;
   private static final int GAP_IN_USUAL_INTERVALS = 10;
@@ -25,13 +25,13 @@ final class EnergyCurve {
   private boolean usesPower;
 
   /** Takes samples in time order, and ignores any others. */
-  static final class Builder {
+  public static final class Builder {
     private final LongStream.Builder timesNs = LongStream.builder();
     private final LongStream.Builder millijoules = LongStream.builder();
     private final LongStream.Builder milliwatts = LongStream.builder();
     private long latestNs = Long.MIN_VALUE;
 
-    void add(GpuSample sample) {
+    public void add(GpuSample sample) {
       Long timeNs = sample.getTimeNs();
       if (timeNs != null
           && timeNs > latestNs
@@ -43,7 +43,7 @@ final class EnergyCurve {
       }
     }
 
-    EnergyCurve build() {
+    public EnergyCurve build() {
       return new EnergyCurve(
           timesNs.build().toArray(), millijoules.build().toArray(), milliwatts.build().toArray());
     }
@@ -96,7 +96,7 @@ final class EnergyCurve {
   }
 
   /** NaN unless samples cover all of it. */
-  double joulesBetween(long fromNs, long toNs) {
+  public double joulesBetween(long fromNs, long toNs) {
     if (!hasReadings() || fromNs < timesNs[0] || toNs > timesNs[timesNs.length - 1]) {
       return Double.NaN;
     }

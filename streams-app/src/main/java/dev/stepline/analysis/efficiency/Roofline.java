@@ -47,10 +47,11 @@ public record Roofline(
         step.getWork() == null || StepFlag.isIncomplete(step) ? null : step.getWork().getBusyNs();
     long timeNs =
         uncertain ? requireNonNullElse(busyNs, 0L) : step.getCorrection().getCorrectedWallNs();
-    if (timeNs <= 0) {
-      return null;
-    }
-    double seconds = timeNs / 1e9;
+    return timeNs <= 0 ? null : over(timeNs, uncertain, cost, peaks, knowsComputePeak);
+}
+
+static Roofline over(long timeNs, boolean byBusyTime, StepCost cost, @Nullable GpuPeaks peaks, boolean knowsComputePeak) {
+double seconds = timeNs / 1e9;
     Position position =
         peaks == null
             ? null
@@ -58,7 +59,7 @@ public record Roofline(
                 knowsComputePeak ? cost.computeSeconds(peaks) / seconds : null,
                 cost.bytes() / peaks.bytesPerSecond() / seconds);
     return new Roofline(
-        cost, timeNs, uncertain, position == null || position.isOverPeak() ? null : position);
+        cost, timeNs, byBusyTime, position == null || position.isOverPeak() ? null : position);
   }
 
   public double flopsPerSecond() {

@@ -1,4 +1,5 @@
 package dev.stepline.analysis.intake;
+import dev.stepline.schemas.VllmMetrics;
 
 import dev.stepline.analysis.state.RunMemory;
 import dev.stepline.schemas.Counter;
@@ -10,8 +11,7 @@ import org.apache.avro.specific.SpecificRecord;
 
 /** Scrapes of the engine's own metrics. */
 public final class MetricInbox extends Inbox {
-  /** The only metric that a rule reads. */
-  public static final String KV_USAGE = "vllm:kv_cache_usage_perc";
+  
 
   private static final int MOST_BATCH_BYTES = 600 * 1024;
 
@@ -31,7 +31,7 @@ public final class MetricInbox extends Inbox {
     arrival.placeAt(rows.isEmpty() ? null : Long.valueOf(rows.get(0).getTimeNs()));
     arrival.note().setMetrics(rows);
     rows.stream()
-        .filter(row -> row.getName().equals(KV_USAGE))
+        .filter(row -> VllmMetrics.WATCHED.contains(row.getName()))
         .forEach(row -> signal(row.getTimeNs(), row));
   }
 }

@@ -68,7 +68,7 @@ public final class SampleInbox extends Inbox {
       arrival.note().setSamples(rows.stream().map(row -> screened(row, arrival)).toList());
     }
     for (GpuSample sample : arrival.note().getSamples()) {
-      if (sample.getTimeNs() != null && sample.getSmClockMhz() != null) {
+      if (sample.getTimeNs() != null) {
         signal(sample.getTimeNs(), sample);
       }
     }

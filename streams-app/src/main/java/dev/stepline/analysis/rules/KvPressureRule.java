@@ -1,4 +1,5 @@
 package dev.stepline.analysis.rules;
+import dev.stepline.schemas.VllmMetrics;
 
 import static java.util.Objects.requireNonNullElse;
 
@@ -6,7 +7,7 @@ import dev.stepline.analysis.avro.JudgedStep;
 import dev.stepline.analysis.avro.Pressure;
 import dev.stepline.analysis.avro.Span;
 import dev.stepline.analysis.causes.Verdicts;
-import dev.stepline.analysis.intake.MetricInbox;
+
 import dev.stepline.analysis.reference.Yardstick;
 import dev.stepline.analysis.settings.RuleSettings;
 import dev.stepline.analysis.settings.Threshold;
@@ -53,7 +54,7 @@ final class KvPressureRule implements Rule {
 
   @Override
   public void observeMetric(MetricSample sample) {
-    if (isPreempting() && sample.getName().equals(MetricInbox.KV_USAGE)) {
+    if (isPreempting() && sample.getName().equals(VllmMetrics.KV_USAGE)) {
       state
           .edit()
           .setUsageShare(
