@@ -7,7 +7,7 @@
     <version>0.1.0</version>
   </parent>
   <artifactId>stepline-producers</artifactId>
-  <description>Turns files and the simulator into events.</description>
+  <description>Turns files, live workers, load tests and the simulator into events.</description>
 
   <properties>
     <jcuda.version>12.6.0</jcuda.version>
@@ -20,6 +20,8 @@
     <dependency><groupId>org.xerial</groupId><artifactId>sqlite-jdbc</artifactId><version>3.54.1.0</version></dependency>
     <dependency><groupId>it.unimi.dsi</groupId><artifactId>fastutil-core</artifactId><version>8.5.18</version></dependency>
     <dependency><groupId>net.java.dev.jna</groupId><artifactId>jna</artifactId><version>5.19.1</version></dependency>
+    <dependency><groupId>io.netty</groupId><artifactId>netty-codec-http</artifactId><version>4.2.21.Final</version></dependency>
+    <dependency><groupId>com.knuddels</groupId><artifactId>jtokkit</artifactId><version>1.1.0</version></dependency>
     <!-- JCuda picks its natives by the build machine, and has none for most. GPU hosts decide. -->
     <dependency>
       <groupId>org.jcuda</groupId><artifactId>jcuda</artifactId><version>${jcuda.version}</version>

@@ -72,7 +72,7 @@ public final class Sla {
   static boolean isWithin(SlaCriterion limit, RequestRecord request) {
     Long valueNs =
         switch (limit.getMeasure()) {
-          case FIRST_TOKEN -> Requests.firstTokenNs(request);
+          case FIRST_TOKEN -> requireNonNullElse(Requests.firstTokenNs(request), Requests.latencyNs(request));
           case TIME_PER_TOKEN -> Requests.timePerTokenNs(request);
           default -> Long.valueOf(Requests.latencyNs(request));
         };

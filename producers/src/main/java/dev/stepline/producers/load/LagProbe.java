@@ -1,0 +1,71 @@
+package dev.stepline.producers.load;
+import java.lang.management.ManagementFactory;
+import java.util.Arrays;
+import com.sun.management.ThreadMXBean;
+import dev.stepline.schemas.avro.LoadPhase;
+import it.unimi.dsi.fastutil.longs.LongArrayList;
+import java.util.ArrayList;
+import java.util.concurrent.TimeUnit;
+import java.util.List;
+import static java.util.Objects.requireNonNullElse;
+
+import io.netty.util.concurrent.EventExecutor;
+import java.util.concurrent.Future;
+
+/** Watches whether the threads that time the tokens keep up: how late they are, and how busy. */
+final class LagProbe {
+
+  private static final long PERIOD_NS = 25_000_000;
+
+  /** Fewer say more about the process's start than about the load. */
+  private static final int LEAST_TICKS = 20;
+
+  private static final double QUANTILE = 0.9;
+  private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
+
+  private final List<Ticker> tickers = new ArrayList<>();
+  private final List<Future<?>> schedules = new ArrayList<>();
+
+  LagProbe(Iterable<EventExecutor> threads) {
+    for (EventExecutor thread : threads) {
+      Ticker ticker = new Ticker();
+      tickers.add(ticker);
+      // A fixed rate makes up for missed ticks, so a long stall weighs as much as it lasted.
+      schedules.add(thread.scheduleAtFixedRate(ticker, 0, PERIOD_NS, TimeUnit.NANOSECONDS));
+    }
+  }
+
+  /** Stops, and notes the worst thread's figures in the phase. */
+  void finish(LoadPhase.Builder phase) {
+    schedules.forEach(schedule -> schedule.cancel(false));
+    tickers.forEach(ticker -> ticker.addTo(phase));
+  }
+
+  private static final class Ticker implements Runnable {
+    private final long startNs = System.nanoTime();
+    private final LongArrayList lagsNs = new LongArrayList();
+    private long firstCpuNs;
+    private long threadId;
+
+    @Override
+    public synchronized void run() {
+      if (lagsNs.isEmpty()) {
+        firstCpuNs = THREADS.getCurrentThreadCpuTime();
+        threadId = Thread.currentThread().getId();
+      }
+      lagsNs.add(System.nanoTime() - startNs - lagsNs.size() * PERIOD_NS);
+    }
+
+    synchronized void addTo(LoadPhase.Builder phase) {
+      if (lagsNs.size() >= LEAST_TICKS) {
+        long[] sortedNs = lagsNs.toLongArray();
+        Arrays.sort(sortedNs);
+        // The least is how long after startNs the schedule began.
+        long lagNs = sortedNs[(int) (QUANTILE * sortedNs.length)] - sortedNs[0];
+        double busy = (double) (THREADS.getThreadCpuTime(threadId) - firstCpuNs) / (System.nanoTime() - startNs);
+        phase.setClientLagNs(Math.max(lagNs, requireNonNullElse(phase.getClientLagNs(), 0L)));
+        phase.setClientBusyShare(Math.max(busy, requireNonNullElse(phase.getClientBusyShare(), 0.0)));
+      }
+    }
+  }
+}
