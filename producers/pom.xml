@@ -22,6 +22,7 @@
     <dependency><groupId>net.java.dev.jna</groupId><artifactId>jna</artifactId><version>5.19.1</version></dependency>
     <dependency><groupId>io.netty</groupId><artifactId>netty-codec-http</artifactId><version>4.2.21.Final</version></dependency>
     <dependency><groupId>com.knuddels</groupId><artifactId>jtokkit</artifactId><version>1.1.0</version></dependency>
+    <dependency><groupId>org.tukaani</groupId><artifactId>xz</artifactId><version>1.12</version></dependency>
     <!-- JCuda picks its natives by the build machine, and has none for most. GPU hosts decide. -->
     <dependency>
       <groupId>org.jcuda</groupId><artifactId>jcuda</artifactId><version>${jcuda.version}</version>
