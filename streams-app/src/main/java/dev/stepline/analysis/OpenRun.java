@@ -113,7 +113,8 @@ final class OpenRun {
           requests.drain(this::publishRequest);
         }
       }
-      findings.observeTraced(alignments.finish(parts::add));
+      Stream.ofNullable(findings.endRequests()).forEach(parts::add);
+findings.observeTraced(alignments.finish(parts::add));
       segments.cutLast();
       return true;
     } else if (next == null) {

@@ -34,6 +34,11 @@ public final class Throttling {
   private static final long IDLE = 0x1;
   private static final long POWER = 0x4 | 0x80;
   private static final long THERMAL = 0x20 | 0x40;
+private static final long POWER_CAP = 0x4;
+
+/** The hardware's own slowdown, and its power brake. */
+private static final long PROTECTION = 0x8 | 0x80;
+
   private static final long LEAST_BUSY_PCT = 10;
   private static final int RECENT_SAMPLES = 4;
   private static final int HEALTHY_SAMPLES = 64;
@@ -71,7 +76,7 @@ public final class Throttling {
             .edit()
             .getGpus()
             .computeIfAbsent(
-                key, unused -> GpuClock.newBuilder().setRank(rankOf(stream, sample)).build());
+                key, unused -> GpuClock.newBuilder().setRank(rankOf(run, stream, sample)).build());
     gpu.setSamples(gpu.getSamples() + 1);
     long recent = Math.min(RECENT_SAMPLES, gpu.getSamples());
     gpu.setRecentMhz(toward(gpu.getRecentMhz(), (double) mhz, recent));
@@ -89,7 +94,12 @@ public final class Throttling {
     }
   }
 
-  /** An idle GPU lowers its clock by itself. */
+  /** Whether these clock event reasons tell of heat, or of the hardware protecting itself. */
+public static boolean isThrottled(long reasons) { return (reasons & (THERMAL | PROTECTION)) != 0; }
+
+public static boolean isPowerCapped(long reasons) { return (reasons & POWER_CAP) != 0; }
+
+/** An idle GPU lowers its clock by itself. */
   public static boolean isIdle(GpuSample sample) {
     return (requireNonNullElse(sample.getThrottleReasons(), 0L) & IDLE) != 0 || requireNonNullElse(sample.getGpuUtilizationPct(), LEAST_BUSY_PCT) < LEAST_BUSY_PCT;
   }
@@ -111,7 +121,8 @@ public final class Throttling {
         && Objects.equals(GpuUuids.bare(device.getUuid()), GpuUuids.bare(sample.getUuid()));
   }
 
-  private @Nullable Integer rankOf(int stream, GpuSample sample) {
+  /** Null when nothing ties the sample to a rank. */
+public static @Nullable Integer rankOf(RunRecord run, int stream, GpuSample sample) {
     if (run.getSettings().getSegmentNs() > 0) {
       return stream;
     }

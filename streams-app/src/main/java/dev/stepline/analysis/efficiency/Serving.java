@@ -1,4 +1,5 @@
 package dev.stepline.analysis.efficiency;
+import dev.stepline.schemas.avro.StepTimeline;
 import dev.stepline.schemas.avro.RooflineFigures;
 import org.jspecify.annotations.Nullable;
 import dev.stepline.schemas.Text;
@@ -27,7 +28,7 @@ public final class Serving {
   /** Null if they are known. */
   public @Nullable String whyNoPeaks() {
     if (peaks != null) {
-      return null;
+      return knowsComputePeak ? null : "the model multiplies in INT8, whose peak is not known; give --peak-tflops";
     }
     return (gpu == null ? "no one kind of GPU is named" : "the peaks of '" + Text.shorten(gpu, 60) + "' are not known") + "; give --gpu, or --peak-tflops and --peak-gbps";
   }
@@ -48,25 +49,27 @@ public final class Serving {
     return model.caveats();
   }
 
-  /**
-   * A step in which each of so many requests gets a token.
-   *
-   * @param measured whether the time is of such steps alone, with no prefill among them
-   */
-  public RooflineFigures decode(double requests, long kvTokens, long timeNs, boolean measured) {
-    return figures(new Batch(0, requests, requests, kvTokens), timeNs, measured);
+  /** One of the engine's own steps, over its period; null if its tokens are not known. */
+  public @Nullable RooflineFigures of(StepTimeline step) {
+    Batch batch = Batch.of(step.getMark());
+    return batch == null ? null : figures(batch, step.getPeriodNs(), StepCost.Accuracy.COUNTED);
+  }
+
+  /** A step in which each of so many requests gets a token, as a client's figures imply it. */
+  public RooflineFigures decode(double requests, long kvTokens, long timeNs) {
+    return figures(new Batch(0, requests, requests, kvTokens), timeNs, StepCost.Accuracy.ESTIMATE);
   }
 
   /** One prompt. Its time may hold other work, so the shares are lower bounds. */
   public RooflineFigures prefill(double tokens, long timeNs) {
-    return figures(new Batch(tokens, 0, 1, Math.round(tokens)), timeNs, false);
+    return figures(new Batch(tokens, 0, 1, Math.round(tokens)), timeNs, StepCost.Accuracy.LOWER_BOUND);
   }
 
-  private RooflineFigures figures(Batch batch, long timeNs, boolean measured) {
+  private RooflineFigures figures(Batch batch, long timeNs, StepCost.Accuracy best) {
     StepCost cost = StepCost.of(model, layout, batch);
-    Roofline roofline = Roofline.over(timeNs, false, cost, peaks, knowsComputePeak);
+    Roofline roofline = Roofline.over(Math.max(1, timeNs), false, cost, peaks, knowsComputePeak);
     Roofline.Position position = roofline.position();
-    StepCost.Accuracy accuracy = !measured && cost.accuracy() == StepCost.Accuracy.COUNTED ? StepCost.Accuracy.LOWER_BOUND : cost.accuracy();
+    StepCost.Accuracy accuracy = best == StepCost.Accuracy.COUNTED ? cost.accuracy() : best;
     return new RooflineFigures(batch.tokens(), timeNs, roofline.flopsPerSecond(), roofline.bytesPerSecond(),
         position == null ? null : position.computeShare(),
         position == null ? null : Double.valueOf(position.bandwidthShare()),

@@ -11,8 +11,6 @@ import org.apache.avro.specific.SpecificRecord;
 
 /** Scrapes of the engine's own metrics. */
 public final class MetricInbox extends Inbox {
-  
-
   private static final int MOST_BATCH_BYTES = 600 * 1024;
 
   public MetricInbox(RunMemory memory, String key, boolean live) {

@@ -80,6 +80,13 @@ public final class SampleInbox extends Inbox {
   }
 
   private static GpuSample screened(GpuSample sample, Arrival arrival) {
+GpuSample kept = screened(sample);
+if (!kept.equals(sample)) { arrival.count(Counter.REJECTED_SAMPLES, 1); }
+return kept;
+}
+
+/** Without its impossible values. */
+public static GpuSample screened(GpuSample sample) {
     List<String> impossible =
         HIGHEST_VALUES.entrySet().stream()
             .filter(
@@ -91,7 +98,6 @@ public final class SampleInbox extends Inbox {
     if (impossible.isEmpty()) {
       return sample;
     }
-    arrival.count(Counter.REJECTED_SAMPLES, 1);
     GpuSample kept = GpuSample.newBuilder(sample).build();
     impossible.forEach(field -> kept.put(field, null));
     return kept;

@@ -1,4 +1,7 @@
 package dev.stepline.analysis.rules;
+import dev.stepline.schemas.avro.LoadSummary;
+import java.util.stream.Stream;
+import dev.stepline.analysis.diagnosis.Diagnostics;
 
 import dev.stepline.analysis.avro.JudgedStep;
 import dev.stepline.analysis.avro.RuleClock;
@@ -36,7 +39,12 @@ public final class Findings {
   private final Yardstick yardstick;
   private final ClockSkewRule clocks;
   private final List<Rule> rules;
-  private final Ledger ledger;
+  private final Diagnostics diagnostics;
+
+/** They are asked only when a segment ends, and kept apart so that they cost a step nothing. */
+private final List<Rule> servingRules;
+
+private final Ledger ledger;
   private final StoredValue<RuleClock> clock;
 
   public Findings(
@@ -73,7 +81,9 @@ public final class Findings {
             new TensorCoreRule(),
             new OverheadBudgetRule(memory),
             clocks);
-    this.ledger = new Ledger(memory, "findings", run, settings, subscribers);
+    this.diagnostics = new Diagnostics(memory, run, settings, yardstick::busyNs, () -> regression.isSuspected() || pressure.isPreempting());
+this.servingRules = ServingRule.allOf(diagnostics);
+this.ledger = new Ledger(memory, "findings", run, settings, subscribers);
     this.clock = memory.value("rule-clock", RuleClock.newBuilder().build());
   }
 
@@ -108,11 +118,15 @@ public final class Findings {
   }
 
   public void observeRequest(RequestRecord request) {
-    rules.forEach(rule -> rule.observeRequest(request));
-  }
+    diagnostics.observeRequest(request);
+}
+
+/** Call after a load test's requests. Null for any other run. */
+public @Nullable LoadSummary endRequests() { return diagnostics.endRequests(); }
 
   /** Takes a GPU sample, a metric or a status from the stream of this number. */
   public void observeSignal(int stream, Object value) {
+diagnostics.observeSignal(stream, value);
     for (Rule rule : rules) {
       if (value instanceof GpuSample sample) {
         rule.observeSample(stream, sample);
@@ -130,6 +144,8 @@ public final class Findings {
       rule.observeEnd(counters);
       publish(rule);
     }
+diagnostics.endSegment();
+servingRules.forEach(this::publish);
     return ledger.findings().stream()
         .sorted(Comparator.comparingDouble(InstructionRule::timeShareOf).reversed())
         .toList();
@@ -164,7 +180,7 @@ public final class Findings {
 
   public List<UncheckedRule> notChecked() {
     List<UncheckedRule> unchecked = new ArrayList<>();
-    for (Rule rule : rules) {
+    for (Rule rule : Stream.concat(rules.stream(), servingRules.stream()).toList()) {
       String reason = rule.whyNotChecked();
       if (reason != null) {
         unchecked.add(new UncheckedRule(rule.id().key(), reason));

@@ -45,8 +45,7 @@ interface Rule {
 
   default void observeMetric(MetricSample sample) {}
 
-  /** Sees a load test's requests after its steps. */
-  default void observeRequest(RequestRecord request) {}
+  
 
   /** Sees a segment's own counters as it ends. */
   default void observeEnd(Map<String, Long> counters) {}
