@@ -14,6 +14,8 @@ final class Commands {
           LayersCommand.class,
           FindingsCommand.class,
           CompareCommand.class,
+          BenchCommand.class,
+          AnalyzeCommand.class,
           ServeCommand.class,
           AgentCommand.class,
           CaptureCommand.class,

@@ -40,13 +40,16 @@ public final class Main {
   private static final int FAILED_GATE = 1;
   private static final int BAD_INPUT = 2;
   private static final int INTERNAL_FAULT = 70;
+  private static final int STOPPED = 130;
   private static final int MOST_MESSAGE_CHARS = 2000;
 
   private final PrintStream out;
   private final PrintStream err;
-  private boolean gateFailed;
+  private final Map<String, String> variables;
+  private int verdict;
 
-  private Main(PrintStream out, PrintStream err) {
+  private Main(PrintStream out, PrintStream err, Map<String, String> variables) {
+    this.variables = variables;
     this.out = out;
     this.err = err;
   }
@@ -81,10 +84,10 @@ public final class Main {
     return execute(args, System.getenv(), out, err);
   }
 
-  /** The same, with these in place of the process's STEPLINE_ variables for flags. */
+  /** The same, with these in place of the process's variables for flags and keys. */
   public static int execute(
       String[] args, Map<String, String> variables, PrintStream out, PrintStream err) {
-    Main main = new Main(out, err);
+    Main main = new Main(out, err, variables);
     CommandLine commands = main.commands(args);
     if (args.length == 0) {
       commands.usage(commands.getErr());
@@ -109,7 +112,7 @@ public final class Main {
         });
     try {
       int status = commands.execute(args);
-      return status == 0 && main.gateFailed ? FAILED_GATE : status;
+      return status == 0 ? main.verdict : status;
     } catch (OutOfMemoryError e) {
       return main.fail(
           "out of memory; give Java more, such as with STEPLINE_JAVA_OPTS=-Xmx8g", BAD_INPUT);
@@ -145,7 +148,17 @@ public final class Main {
 
   /** The command ran, but exits with 1 unless this holds. */
   void gate(boolean passed) {
-    gateFailed |= !passed;
+    verdict = Math.max(verdict, passed ? 0 : FAILED_GATE);
+  }
+
+  /** The command printed what it had at Ctrl-C, and exits as an interrupted one does. */
+  void stoppedEarly() {
+    verdict = STOPPED;
+  }
+
+  /** The environment. */
+  Map<String, String> variables() {
+    return variables;
   }
 
   /** A line of a long-running command's log. */

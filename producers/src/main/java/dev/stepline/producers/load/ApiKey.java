@@ -1,8 +1,9 @@
 package dev.stepline.producers.load;
-import java.util.Map;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
+
 import dev.stepline.schemas.BadInputException;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /** A server's key. It prints as the name of its variable. */
 public final class ApiKey {

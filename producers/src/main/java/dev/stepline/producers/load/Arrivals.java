@@ -1,6 +1,7 @@
 package dev.stepline.producers.load;
-import java.util.SplittableRandom;
+
 import java.util.Arrays;
+import java.util.SplittableRandom;
 
 /** When requests fall due at a rate, counted from the first. */
 final class Arrivals {

@@ -1,13 +1,14 @@
 package dev.stepline.producers.load;
-import java.util.List;
-import java.util.Arrays;
-import java.util.stream.Stream;
-import java.util.stream.Collectors;
-import org.jspecify.annotations.Nullable;
+
 import dev.stepline.schemas.BadInputException;
-import java.util.Objects;
 import dev.stepline.schemas.Text;
+import java.util.Arrays;
+import java.util.List;
 import java.util.Locale;
+import java.util.Objects;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** A kind of server: where it usually is, where its key is, and what it accepts. */
 public enum Backend {
@@ -55,7 +56,8 @@ public enum Backend {
 
   public String usualUrl() {
     if (usualUrl == null) {
-      throw new BadInputException("the back end " + id() + " has no usual address; give --base-url");
+      throw new BadInputException(
+          "the back end " + id() + " has no usual address; give --base-url");
     }
     return usualUrl;
   }

@@ -1,11 +1,12 @@
 package dev.stepline.producers.load;
-import com.fasterxml.jackson.core.JsonToken;
-import com.fasterxml.jackson.core.JsonParser;
+
 import com.fasterxml.jackson.core.JsonFactory;
+import com.fasterxml.jackson.core.JsonParser;
+import com.fasterxml.jackson.core.JsonToken;
 import com.fasterxml.jackson.databind.JsonNode;
-import org.jspecify.annotations.Nullable;
 import java.io.IOException;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Reads the chunks of one reply, of either API, and keeps what they have said so far. It runs for
@@ -90,10 +91,12 @@ final class ChunkReader {
       switch (name) {
         case "delta" -> readOutput(json);
         case "content", "text", "refusal" -> append(json, content);
-          // Some servers send the same text under both names.
-        case "reasoning", "reasoning_content" -> sawReasoning = sawReasoning || append(json, reasoning);
+        // Some servers send the same text under both names.
+        case "reasoning", "reasoning_content" ->
+            sawReasoning = sawReasoning || append(json, reasoning);
         case "tool_calls", "function_call" -> appendCalls(json.readValueAsTree());
-        case "finish_reason" -> finishReason = json.getText().isEmpty() ? finishReason : json.getText();
+        case "finish_reason" ->
+            finishReason = json.getText().isEmpty() ? finishReason : json.getText();
         case "error" -> error = json.readValueAsTree();
         default -> {}
       }

@@ -1,7 +1,8 @@
 package dev.stepline.producers.load;
-import org.jspecify.annotations.Nullable;
+
 import dev.stepline.schemas.BadInputException;
 import java.time.Duration;
+import org.jspecify.annotations.Nullable;
 
 /**
  * How requests are made, whatever the load.

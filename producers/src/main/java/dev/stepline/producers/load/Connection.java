@@ -1,13 +1,10 @@
 package dev.stepline.producers.load;
-import org.jspecify.annotations.Nullable;
-import dev.stepline.schemas.BadInputException;
-import java.util.function.LongSupplier;
-import java.time.Duration;
-import dev.stepline.schemas.avro.FailureCause;
-import dev.stepline.schemas.Text;
-import java.util.concurrent.TimeUnit;
+
 import static java.util.Objects.requireNonNull;
 
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Text;
+import dev.stepline.schemas.avro.FailureCause;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
@@ -22,8 +19,12 @@ import io.netty.handler.codec.http.HttpResponse;
 import io.netty.handler.codec.http.HttpUtil;
 import io.netty.handler.codec.http.HttpVersion;
 import io.netty.handler.codec.http.LastHttpContent;
+import java.time.Duration;
 import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
+import java.util.function.LongSupplier;
+import org.jspecify.annotations.Nullable;
 
 /** One HTTP/1.1 connection, which carries one call at a time. It runs on its channel's thread. */
 @SuppressWarnings("FutureReturnValueIgnored") // A failed write or close ends the channel.
@@ -90,7 +91,11 @@ final class Connection extends SimpleChannelInboundHandler<HttpObject> {
     if (call == null) {
       return;
     } else if (failure != null || !channel.isActive()) {
-      finish(Outcome.UNSENT, failure == null ? "the server closed the connection" : BadInputException.describe(failure));
+      finish(
+          Outcome.UNSENT,
+          failure == null
+              ? "the server closed the connection"
+              : BadInputException.describe(failure));
       return;
     }
     FullHttpRequest request =
@@ -130,7 +135,9 @@ final class Connection extends SimpleChannelInboundHandler<HttpObject> {
     }
     Reply reply = call.reply;
     if (part.decoderResult().isFailure()) {
-      abandon(reply.status() == 0 ? FailureCause.BAD_REPLY : FailureCause.CUT, "the reply is not whole HTTP");
+      abandon(
+          reply.status() == 0 ? FailureCause.BAD_REPLY : FailureCause.CUT,
+          "the reply is not whole HTTP");
     } else if (part instanceof HttpResponse head && head.status().code() >= FIRST_FINAL_STATUS) {
       reply.onStatus(head.status().code());
       keepAlive = HttpUtil.isKeepAlive(head);

@@ -1,23 +1,10 @@
 package dev.stepline.producers.load;
-import javax.net.ssl.SSLException;
-import java.util.ArrayDeque;
-import java.net.InetAddress;
-import java.util.Optional;
-import dev.stepline.schemas.BadInputException;
-import java.net.InetSocketAddress;
-import java.util.Deque;
-import java.util.concurrent.BlockingQueue;
-import java.util.HashMap;
-import dev.stepline.schemas.UnixClock;
-import java.util.concurrent.TimeUnit;
-import java.util.Map;
-import java.util.stream.Stream;
-import java.net.UnknownHostException;
-import org.jspecify.annotations.Nullable;
-import java.util.concurrent.LinkedBlockingQueue;
-import dev.stepline.schemas.avro.FailureCause;
+
 import static java.util.Objects.requireNonNull;
 
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.UnixClock;
+import dev.stepline.schemas.avro.FailureCause;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelException;
 import io.netty.channel.ChannelOption;
@@ -33,8 +20,22 @@ import io.netty.util.concurrent.DefaultThreadFactory;
 import io.netty.util.concurrent.Future;
 import io.netty.util.concurrent.Promise;
 import io.netty.util.concurrent.PromiseNotifier;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.UnknownHostException;
 import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
+import javax.net.ssl.SSLException;
+import org.jspecify.annotations.Nullable;
 
 /** Connections to one address, kept between calls, and the threads that read them. */
 @SuppressWarnings("FutureReturnValueIgnored") // Nothing waits for a close.
@@ -91,7 +92,9 @@ final class ConnectionPool implements Transport, AutoCloseable {
     return UnixClock.nowNs() - System.nanoTime();
   }
 
-  /** Settles on the first of the host's addresses that answers, so no request waits for a look-up. */
+  /**
+   * Settles on the first of the host's addresses that answers, so no request waits for a look-up.
+   */
   void connect() {
     Throwable failure = null;
     try {
@@ -121,7 +124,9 @@ final class ConnectionPool implements Transport, AutoCloseable {
     }
     for (boolean failed = false; idle.size() < count && !failed && !stopped; ) {
       List<Opening> batch =
-          Stream.generate(this::open).limit(Math.min(OPENED_TOGETHER, count - idle.size())).toList();
+          Stream.generate(this::open)
+              .limit(Math.min(OPENED_TOGETHER, count - idle.size()))
+              .toList();
       for (Opening opening : batch) {
         failed |= keepWhenReady(opening) != null;
       }
@@ -138,11 +143,17 @@ final class ConnectionPool implements Transport, AutoCloseable {
 
   private Opening open() {
     Channel channel = new NioSocketChannel();
-    channel.config().setOption(ChannelOption.CONNECT_TIMEOUT_MILLIS, (int) Math.min(MOST_CONNECTING.toMillis(), timeout.toMillis()));
+    channel
+        .config()
+        .setOption(
+            ChannelOption.CONNECT_TIMEOUT_MILLIS,
+            (int) Math.min(MOST_CONNECTING.toMillis(), timeout.toMillis()));
     Connection connection =
         new Connection(channel, target, timeout, this::nowNs, end -> ended.add(Optional.of(end)));
     SslHandler secure =
-        tls == null ? null : tls.newHandler(channel.alloc(), target.url().host(), target.url().port());
+        tls == null
+            ? null
+            : tls.newHandler(channel.alloc(), target.url().host(), target.url().port());
     if (secure != null) {
       channel.pipeline().addLast(secure);
     }

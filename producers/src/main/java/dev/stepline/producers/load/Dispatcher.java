@@ -1,6 +1,7 @@
 package dev.stepline.producers.load;
-import java.util.function.Supplier;
+
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** Sends a number of calls, each when it falls due and there is room, and waits for them all. */

@@ -1,7 +1,9 @@
 package dev.stepline.producers.load;
-import java.util.Arrays;
-import static java.nio.charset.StandardCharsets.UTF_8;
+
 import static java.nio.charset.StandardCharsets.US_ASCII;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.util.Arrays;
 
 /** Cuts bytes into server-sent events, wherever the packets happen to end. */
 final class EventStream {

@@ -1,16 +1,17 @@
 package dev.stepline.producers.load;
-import java.lang.management.ManagementFactory;
-import java.util.Arrays;
-import com.sun.management.ThreadMXBean;
-import dev.stepline.schemas.avro.LoadPhase;
-import it.unimi.dsi.fastutil.longs.LongArrayList;
-import java.util.ArrayList;
-import java.util.concurrent.TimeUnit;
-import java.util.List;
+
 import static java.util.Objects.requireNonNullElse;
 
+import dev.stepline.schemas.avro.LoadPhase;
 import io.netty.util.concurrent.EventExecutor;
+import it.unimi.dsi.fastutil.longs.LongArrayList;
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
 import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
 
 /** Watches whether the threads that time the tokens keep up: how late they are, and how busy. */
 final class LagProbe {
@@ -62,9 +63,12 @@ final class LagProbe {
         Arrays.sort(sortedNs);
         // The least is how long after startNs the schedule began.
         long lagNs = sortedNs[(int) (QUANTILE * sortedNs.length)] - sortedNs[0];
-        double busy = (double) (THREADS.getThreadCpuTime(threadId) - firstCpuNs) / (System.nanoTime() - startNs);
+        double busy =
+            (double) (THREADS.getThreadCpuTime(threadId) - firstCpuNs)
+                / (System.nanoTime() - startNs);
         phase.setClientLagNs(Math.max(lagNs, requireNonNullElse(phase.getClientLagNs(), 0L)));
-        phase.setClientBusyShare(Math.max(busy, requireNonNullElse(phase.getClientBusyShare(), 0.0)));
+        phase.setClientBusyShare(
+            Math.max(busy, requireNonNullElse(phase.getClientBusyShare(), 0.0)));
       }
     }
   }

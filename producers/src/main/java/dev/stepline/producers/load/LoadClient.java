@@ -1,27 +1,29 @@
 package dev.stepline.producers.load;
-import java.util.HexFormat;
-import java.util.ArrayDeque;
-import dev.stepline.schemas.avro.LoadPhase;
-import dev.stepline.schemas.Text;
-import java.util.List;
-import java.util.function.Consumer;
-import dev.stepline.schemas.BadInputException;
-import java.util.ArrayList;
-import java.util.SplittableRandom;
-import java.util.Deque;
-import java.security.SecureRandom;
-import java.util.HashMap;
-import java.util.LinkedHashSet;
-import java.util.function.Supplier;
-import java.util.Set;
-import java.nio.file.Path;
-import java.util.Map;
-import dev.stepline.schemas.avro.RequestRecord;
-import org.jspecify.annotations.Nullable;
-import dev.stepline.schemas.Progress;
-import dev.stepline.schemas.avro.FailureCause;
-import static java.util.Objects.requireNonNullElse;
+
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.Text;
+import dev.stepline.schemas.avro.FailureCause;
+import dev.stepline.schemas.avro.LoadPhase;
+import dev.stepline.schemas.avro.RequestRecord;
+import java.nio.file.Path;
+import java.security.SecureRandom;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.HexFormat;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.SplittableRandom;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /** Puts phases of load on one server, and gives a record of every request. */
 public final class LoadClient implements AutoCloseable {
@@ -89,7 +91,8 @@ public final class LoadClient implements AutoCloseable {
   public LoadPhase run(LoadPhase phase, Progress progress) {
     phaseIndex++;
     int mostInFlight = requireNonNullElse(phase.getConcurrency(), MOST_IN_FLIGHT);
-    Integer contextWords = phase.getPromptTokens() == null ? null : wordsFor(phase, phase.getPromptTokens());
+    Integer contextWords =
+        phase.getPromptTokens() == null ? null : wordsFor(phase, phase.getPromptTokens());
     if (phase.getWarmUpRequests() > 0) {
       try (Progress.Task task = progress.start("Warming up", phase.getWarmUpRequests())) {
         warmUp(
@@ -113,7 +116,8 @@ public final class LoadClient implements AutoCloseable {
                 phase.getEvenArrivals(),
                 new SplittableRandom(options.seed() + phaseIndex));
     LagProbe probe = pool.startProbe();
-    try (Progress.Task task = progress.start(Text.shorten(phase.getName(), 30), phase.getRequests())) {
+    try (Progress.Task task =
+        progress.start(Text.shorten(phase.getName(), 30), phase.getRequests())) {
       Conversations users = new Conversations(phase, contextWords, task);
       new Dispatcher(pool, phase.getRequests(), mostInFlight, offsetsNs)
           .run(users::next, users::ended, false);
@@ -192,7 +196,8 @@ public final class LoadClient implements AutoCloseable {
     }
     Reply refusal = refusals.get(0);
     if (HOPELESS.contains(refusal.status())) {
-      throw new BadInputException(target.url() + ": " + safe(refusal.detail()) + adviceOn(refusal.status()));
+      throw new BadInputException(
+          target.url() + ": " + safe(refusal.detail()) + adviceOn(refusal.status()));
     }
     String field = bodies.dropFieldNamedIn(refusal.detail());
     if (field == null) {
@@ -234,7 +239,12 @@ public final class LoadClient implements AutoCloseable {
     long salt = new SecureRandom().nextLong();
     // The same seed asks the same question each time, so only the context differs.
     List<RequestRecord> seen =
-        warmUp(1, 1, 1, () -> new MadePrompts(options.seed(), salt).next(phase.getPrompts(), words), done -> {});
+        warmUp(
+            1,
+            1,
+            1,
+            () -> new MadePrompts(options.seed(), salt).next(phase.getPrompts(), words),
+            done -> {});
     return seen.isEmpty() ? null : seen.get(0).getPromptTokens();
   }
 

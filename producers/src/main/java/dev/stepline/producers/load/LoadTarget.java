@@ -1,4 +1,5 @@
 package dev.stepline.producers.load;
+
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Text;
 

@@ -1,16 +1,18 @@
 package dev.stepline.producers.load;
-import java.util.List;
-import java.io.InputStream;
-import java.util.StringJoiner;
-import java.util.SplittableRandom;
-import java.util.HashMap;
-import java.io.UncheckedIOException;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
-import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import java.io.IOException;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.SplittableRandom;
+import java.util.StringJoiner;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Makes prompts from a seed. Each opens with a tag of random words, which no other prompt of this
@@ -18,7 +20,8 @@ import static java.util.Objects.requireNonNullElse;
  */
 public final class MadePrompts {
 
-  public static final List<String> SETS = List.of("default", "conversation", "rag", "short", "code");
+  public static final List<String> SETS =
+      List.of("default", "conversation", "rag", "short", "code");
 
   /** With some 200 words to choose from, 61 bits. */
   private static final int TAG_WORDS = 8;
@@ -48,7 +51,8 @@ public final class MadePrompts {
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
-    lists.put("words", List.of(String.join(" ", requireNonNull(lists.get("words"))).split(" ", -1)));
+    lists.put(
+        "words", List.of(String.join(" ", requireNonNull(lists.get("words"))).split(" ", -1)));
     return lists;
   }
 

@@ -1,16 +1,17 @@
 package dev.stepline.producers.load;
-import java.util.function.Supplier;
-import com.fasterxml.jackson.core.JsonToken;
-import com.fasterxml.jackson.core.JsonProcessingException;
+
 import com.fasterxml.jackson.core.JsonParser;
-import java.nio.file.Path;
-import java.util.regex.Pattern;
+import com.fasterxml.jackson.core.JsonProcessingException;
+import com.fasterxml.jackson.core.JsonToken;
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.stepline.schemas.BadInputException;
-import java.util.ArrayList;
 import dev.stepline.schemas.Text;
 import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Supplier;
+import java.util.regex.Pattern;
 
 /**
  * A user's prompts: one on each line of text; or JSON Lines or a JSON array, of strings or of
@@ -29,7 +30,11 @@ final class PromptFile {
     prompts =
         JSON_START.matcher(text).lookingAt()
             ? readJson(file, text)
-            : text.lines().map(String::strip).filter(line -> !line.isEmpty()).map(Prompt::of).toList();
+            : text.lines()
+                .map(String::strip)
+                .filter(line -> !line.isEmpty())
+                .map(Prompt::of)
+                .toList();
     if (prompts.isEmpty()) {
       throw new BadInputException(file + ": it has no prompts");
     }
@@ -69,7 +74,10 @@ final class PromptFile {
     if (entry.hasNonNull("max_tokens")) {
       double value = limit.asDouble();
       if (value < 1 || value > LoadClient.MOST_TOKENS || value != Math.rint(value)) {
-        throw new BadInputException(place + ": max_tokens is not a whole number from 1 to " + Text.number(LoadClient.MOST_TOKENS));
+        throw new BadInputException(
+            place
+                + ": max_tokens is not a whole number from 1 to "
+                + Text.number(LoadClient.MOST_TOKENS));
       }
       maxTokens = (int) value;
     }

@@ -1,16 +1,18 @@
 package dev.stepline.producers.load;
-import java.util.List;
-import dev.stepline.schemas.ChunkGaps;
-import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.core.JsonProcessingException;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
-import java.io.ByteArrayOutputStream;
-import dev.stepline.schemas.avro.RequestRecord;
-import org.jspecify.annotations.Nullable;
-import java.util.function.UnaryOperator;
-import dev.stepline.schemas.avro.FailureCause;
-import java.io.IOException;
 import static java.util.Objects.requireNonNullElse;
+
+import com.fasterxml.jackson.core.JsonProcessingException;
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.stepline.schemas.ChunkGaps;
+import dev.stepline.schemas.avro.FailureCause;
+import dev.stepline.schemas.avro.RequestRecord;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.util.List;
+import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One streamed reply, from its status to its end. It is told the time and reads no clock.
@@ -93,7 +95,8 @@ final class Reply {
 
   private void endWithStatus(long timeNs) {
     FailureCause cause = status >= 500 ? FailureCause.SERVER_ERROR : FailureCause.REFUSED;
-    String why = status / 100 == 3 ? "a redirect, which is not followed" : messageIn(other.toString(UTF_8));
+    String why =
+        status / 100 == 3 ? "a redirect, which is not followed" : messageIn(other.toString(UTF_8));
     end(
         status == 429 ? FailureCause.RATE_LIMITED : cause,
         "HTTP " + status + (why.isEmpty() ? "" : ": " + why),
@@ -238,7 +241,8 @@ final class Reply {
       return firstChunkTokens;
     }
     Long reasoning = reader.usage("/completion_tokens_details/reasoning_tokens");
-    long unseen = reasoning == null || reader.showedReasoning() ? 0 : Math.min(reasoning, tokens - 1);
+    long unseen =
+        reasoning == null || reader.showedReasoning() ? 0 : Math.min(reasoning, tokens - 1);
     long seen = tokens - unseen;
     if (seen < MERGED_TOKENS * (chunks + blankChunks)) {
       return unseen + 1;

@@ -1,17 +1,19 @@
 package dev.stepline.producers.load;
-import java.util.LinkedHashSet;
-import com.fasterxml.jackson.databind.ObjectMapper;
-import com.fasterxml.jackson.core.JsonProcessingException;
-import java.util.Set;
-import com.fasterxml.jackson.databind.DeserializationFeature;
-import java.util.Map;
-import com.fasterxml.jackson.databind.node.ObjectNode;
-import com.fasterxml.jackson.databind.JsonNode;
-import org.jspecify.annotations.Nullable;
-import java.io.UncheckedIOException;
-import dev.stepline.schemas.BadInputException;
-import java.util.List;
+
 import static java.util.Objects.requireNonNullElse;
+
+import com.fasterxml.jackson.core.JsonProcessingException;
+import com.fasterxml.jackson.databind.DeserializationFeature;
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.stepline.schemas.BadInputException;
+import java.io.UncheckedIOException;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /** Writes requests as JSON, and learns which optional fields a strict server refuses. */
 final class RequestBodies {

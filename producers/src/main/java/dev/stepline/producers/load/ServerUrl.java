@@ -1,12 +1,14 @@
 package dev.stepline.producers.load;
+
+import static java.util.Objects.requireNonNullElse;
+
+import dev.stepline.schemas.BadInputException;
+import java.net.URI;
 import java.net.URISyntaxException;
+import java.util.Locale;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import java.net.URI;
 import org.jspecify.annotations.Nullable;
-import dev.stepline.schemas.BadInputException;
-import java.util.Locale;
-import static java.util.Objects.requireNonNullElse;
 
 /** Where completions are asked for, from a URL with or without the API's own path. */
 public final class ServerUrl {
@@ -65,7 +67,9 @@ public final class ServerUrl {
     return uri;
   }
 
-  /** Read here because URI gives no host or port for a name with an underscore, as Compose makes. */
+  /**
+   * Read here because URI gives no host or port for a name with an underscore, as Compose makes.
+   */
   private static int portOf(URI uri) {
     Matcher port = Pattern.compile(":(\\d+)$").matcher(uri.getRawAuthority());
     int usual = uri.getScheme().equalsIgnoreCase("https") ? 443 : 80;

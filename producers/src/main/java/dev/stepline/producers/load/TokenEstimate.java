@@ -1,7 +1,8 @@
 package dev.stepline.producers.load;
+
 import com.knuddels.jtokkit.Encodings;
-import com.knuddels.jtokkit.api.EncodingType;
 import com.knuddels.jtokkit.api.Encoding;
+import com.knuddels.jtokkit.api.EncodingType;
 
 /** A count by OpenAI's cl100k_base, for a server that gives none. It loads on first use. */
 final class TokenEstimate {

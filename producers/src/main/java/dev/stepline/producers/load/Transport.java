@@ -1,4 +1,5 @@
 package dev.stepline.producers.load;
+
 import org.jspecify.annotations.Nullable;
 
 /** Carries calls to a server, and keeps the time. One thread uses it. */

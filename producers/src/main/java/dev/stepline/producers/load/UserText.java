@@ -1,14 +1,16 @@
 package dev.stepline.producers.load;
-import java.nio.file.Path;
-import java.nio.charset.Charset;
-import org.apache.commons.io.ByteOrderMark;
-import dev.stepline.schemas.BadInputException;
-import org.apache.commons.io.input.BOMInputStream;
-import java.nio.ByteBuffer;
-import java.nio.file.Files;
-import java.io.IOException;
-import java.nio.charset.CharacterCodingException;
+
 import static java.util.Objects.requireNonNullElse;
+
+import dev.stepline.schemas.BadInputException;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.charset.CharacterCodingException;
+import java.nio.charset.Charset;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.apache.commons.io.ByteOrderMark;
+import org.apache.commons.io.input.BOMInputStream;
 
 /** Reads a text file that a person made. */
 public final class UserText {

@@ -50,7 +50,16 @@ public final class Distribution {
 
   /** Whether one value at least is expected above this percentile: 100 values for the 99th. */
   public boolean supports(double percent) {
-    return percent == 100 || count() * (100 - percent) >= 100 - 1e-6;
+    return supports(count(), percent);
+  }
+
+  /** Null for a percentile above the median that too few values support. */
+  public @Nullable Long shownNs(double percent) {
+    return percent <= 50 || supports(percent) ? percentileNs(percent) : null;
+  }
+
+  static boolean supports(long count, double percent) {
+    return percent == 100 || count * (100 - percent) >= 100 - 1e-6;
   }
 
   private long at(long index) {

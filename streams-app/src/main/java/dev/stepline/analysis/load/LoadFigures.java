@@ -49,6 +49,27 @@ public record LoadFigures(
         : !test.getInterrupted() && verdicts.stream().allMatch(Sla.Verdict::met);
   }
 
+  /** Whether one trial of a search met the SLA. */
+  public boolean passes(PhaseFigures trial) {
+    return passes(test, trial);
+  }
+
+  /** Whether a search tried a load above the highest that passed. */
+  public boolean foundLimit() {
+    PhaseFigures best = highestPassing;
+    return best != null
+        && phases.stream().anyMatch(trial -> isWhole(trial) && BY_LOAD.compare(trial, best) > 0);
+  }
+
+  private static boolean passes(LoadTest test, PhaseFigures trial) {
+    return isWhole(trial) && Sla.isMet(test.getSla(), trial);
+  }
+
+  /** A trial that was stopped half-way has lost its slowest requests. */
+  private static boolean isWhole(PhaseFigures trial) {
+    return trial.requests() >= requireNonNull(trial.load()).getRequests();
+  }
+
   /** Takes requests one at a time, and does not keep them. */
   public static final class Builder {
     private final LoadTest test;
@@ -81,16 +102,11 @@ public record LoadFigures(
       if (!test.getSearch()) {
         return new LoadFigures(test, whole, phases, Sla.judge(test.getSla(), phases), null);
       }
-      Optional<PhaseFigures> passing = phases.stream().filter(this::passes).max(BY_LOAD);
+      Optional<PhaseFigures> passing =
+          phases.stream().filter(trial -> passes(test, trial)).max(BY_LOAD);
       List<PhaseFigures> judged = passing.or(() -> phases.stream().min(BY_LOAD)).stream().toList();
       return new LoadFigures(
           test, whole, phases, Sla.judge(test.getSla(), judged), passing.orElse(null));
-    }
-
-    /** A trial that was stopped half-way has lost its slowest requests. */
-    private boolean passes(PhaseFigures trial) {
-      return trial.requests() >= requireNonNull(trial.load()).getRequests()
-          && Sla.isMet(test.getSla(), trial);
     }
   }
 }

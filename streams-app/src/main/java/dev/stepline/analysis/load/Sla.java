@@ -72,7 +72,8 @@ public final class Sla {
   static boolean isWithin(SlaCriterion limit, RequestRecord request) {
     Long valueNs =
         switch (limit.getMeasure()) {
-          case FIRST_TOKEN -> requireNonNullElse(Requests.firstTokenNs(request), Requests.latencyNs(request));
+          case FIRST_TOKEN ->
+              requireNonNullElse(Requests.firstTokenNs(request), Requests.latencyNs(request));
           case TIME_PER_TOKEN -> Requests.timePerTokenNs(request);
           default -> Long.valueOf(Requests.latencyNs(request));
         };
@@ -125,7 +126,8 @@ public final class Sla {
     return criterion.getMeasure() == SlaMeasure.THROUGHPUT;
   }
 
-  private static String plain(double number) {
+  /** With no exponent and no zeros at its end. */
+  public static String plain(double number) {
     return BigDecimal.valueOf(number).stripTrailingZeros().toPlainString();
   }
 }
