@@ -5,6 +5,7 @@ import dev.stepline.analysis.reconcile.BaselinePairing;
 import dev.stepline.analysis.rules.Findings;
 import dev.stepline.analysis.settings.RuleSettings;
 import dev.stepline.analysis.state.RunMemory;
+import dev.stepline.connectors.Cleanup;
 import dev.stepline.connectors.folder.StoredRuns;
 import dev.stepline.connectors.result.Reading;
 import dev.stepline.connectors.result.ResultCollector;
@@ -15,6 +16,7 @@ import dev.stepline.producers.events.RunEvents;
 import dev.stepline.producers.files.FileImport;
 import dev.stepline.producers.input.HostDetail;
 import dev.stepline.producers.input.ImportOptions;
+import dev.stepline.producers.nvbit.InstructionImport;
 import dev.stepline.producers.spool.Sequence;
 import dev.stepline.producers.spool.Spool;
 import dev.stepline.schemas.BadInputException;
@@ -28,6 +30,7 @@ import dev.stepline.schemas.avro.ReferencePoint;
 import dev.stepline.schemas.avro.RunRecord;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 
 /** Turns inputs into events, or into results with no broker. */
@@ -38,10 +41,12 @@ final class InputLoader {
 
   private final S3Options s3;
   private final Progress progress;
+  private final WorkloadInput workloads;
 
   InputLoader(S3Options s3, Progress progress) {
     this.s3 = s3;
     this.progress = progress;
+    this.workloads = new WorkloadInput(s3, progress);
   }
 
   /** A stored run as it is, or files through the same analysis that the topology runs. */
@@ -52,7 +57,9 @@ final class InputLoader {
   RunResult load(Inputs inputs, Reading reading) {
     String first = inputs.locations().get(0);
     String stage = inputs.options().stage();
-    if (inputs.locations().size() == 1 && (RecordedRuns.areAt(first, s3) || isRun(first))) {
+    if (inputs.locations().size() == 1
+        && !workloads.isUnanalysedAt(first)
+        && (RecordedRuns.areAt(first, s3) || isRun(first))) {
       // A timeline names its stages at its end.
       return loadStored(
           inputs,
@@ -60,8 +67,8 @@ final class InputLoader {
               ? reading
               : reading.ofStage(loadStored(inputs, Reading.WHOLE).run(), stage));
     }
-    try (Spool spool = new Spool()) {
-      RunEvents events = events(inputs, spool);
+    try (Cleanup cleanup = new Cleanup()) {
+      RunEvents events = events(inputs, cleanup.open(Spool::new), false);
       return analyse(
           events,
           inputs.judging().rules(),
@@ -87,16 +94,26 @@ final class InputLoader {
 
   /** A stored run has all its stages and its operator tables, since its traces may not be kept. */
   RunEvents eventsToStore(Inputs inputs, Spool spool) {
+    return events(whole(inputs), spool, true);
+  }
+
+  /** The same with no attachments, which Kafka does not carry. */
+  RunEvents eventsToPublish(Inputs inputs, Spool spool) {
+    return events(whole(inputs), spool, false);
+  }
+
+  private static Inputs whole(Inputs inputs) {
     if (inputs.options().stage() != null) {
       throw new BadInputException(
           "--stage chooses what to show; to store one stage, name its capture folders");
     }
-    return events(inputs.withOperatorTables(), spool);
+    return inputs.withOperatorTables();
   }
 
-  private RunEvents events(Inputs inputs, Spool spool) {
+  private RunEvents events(Inputs inputs, Spool spool, boolean toStore) {
+    String profile = inputs.locations().stream().filter(workloads::isAt).findFirst().orElse(null);
     for (String location : inputs.locations()) {
-      if (isRun(location)) {
+      if (profile == null && isRun(location)) {
         throw new BadInputException(
             location
                 + ": expected a local trace or table; a stored run is read alone, by steps, findings, compare or --baseline");
@@ -106,9 +123,17 @@ final class InputLoader {
     Preloading.start();
     boolean paired = !inputs.baselines().isEmpty();
     ImportOptions options = paired ? inputs.options().withTablesProfiled() : inputs.options();
+    Duration quiet = options.followQuiet();
+    List<Path> paths = inputs.locations().stream().map(Path::of).toList();
+    if (quiet != null && profile != null) {
+      throw new BadInputException(
+          profile + ": --follow takes a tracer's own folder or log, not a profile");
+    }
     RunEvents events =
-        FileImport.read(
-            inputs.locations().stream().map(Path::of).toList(), options, spool, progress);
+        profile != null
+            ? workloads.read(profile, inputs, spool, toStore)
+            : FileImport.read(
+                paths.subList(0, paths.size() - (quiet == null ? 0 : 1)), options, spool, progress);
     events.details().setLayerKinds(layerKinds);
     if (inputs.name() != null) {
       events.details().setName(inputs.name());
@@ -126,6 +151,9 @@ final class InputLoader {
               "Steps are judged against the reference from "
                   + Text.shorten(earlier, MOST_SHOWN_CHARS)
                   + ".");
+    }
+    if (quiet != null) {
+      InstructionImport.follow(paths.get(paths.size() - 1), quiet, events);
     }
     return events;
   }
@@ -146,8 +174,14 @@ final class InputLoader {
     RunRecord.Builder details = events.details();
     for (String location : inputs.baselines()) {
       ImportOptions own =
-          inputs.options().withRun(null).withStage(null).withHostDetail(HostDetail.NONE);
-      ImportOptions options = isRun(location) ? own.withStepRange(null) : own;
+          inputs
+              .options()
+              .withFollowQuiet(null)
+              .withRun(null)
+              .withStage(null)
+              .withHostDetail(HostDetail.NONE);
+      ImportOptions options =
+          isRun(location) || workloads.isAt(location) ? own.withStepRange(null) : own;
       RunResult repeat =
           load(new Inputs(List.of(location), List.of(), options, null, Inputs.ALL_SEGMENTS));
       requireOneStage(repeat.run(), location);
@@ -166,6 +200,11 @@ final class InputLoader {
                               source.getName(), source.getFormat(), true, null, List.of())));
       details.setSimulated(details.getSimulated() || repeat.run().getSimulated());
     }
+    addPairing(events, pairing, spool);
+  }
+
+  static void addPairing(RunEvents events, BaselinePairing pairing, Spool spool) {
+    RunRecord.Builder details = events.details();
     pairing
         .stepsByRank()
         .forEach(
