@@ -1,4 +1,7 @@
 package dev.stepline.cli;
+import dev.stepline.workflow.WatchOptions;
+import dev.stepline.producers.load.LoadTarget;
+import java.util.stream.Stream;
 
 import static java.util.Objects.requireNonNullElse;
 
@@ -78,7 +81,8 @@ final class LoadFlags {
       description = "With --out: also save the run's events there, for replay.")
   private @Nullable String recording;
 
-  @Mixin private RuleFlags rules = new RuleFlags();
+  @Mixin private DiagnosisFlags diagnosis = new DiagnosisFlags();
+@Mixin private RuleFlags rules = new RuleFlags();
   @Mixin private KafkaFlags kafka = new KafkaFlags();
   @Mixin private S3Flags s3 = new S3Flags();
 
@@ -86,13 +90,14 @@ final class LoadFlags {
 
   void runAndPrint(Main main, ServerFlags server, LoadPlan loads, boolean alwaysDiagnosed) {
     LoadJob job = job(main, server, loads, alwaysDiagnosed);
-    LoadTester tester = new LoadTester(kafka.access(), s3.options(), new ProgressBars(main.err()));
+    LoadTester tester = new LoadTester(kafka.access(), s3.options(), new ProgressBars(main.err()), main::note);
     try (StopSignals signals = new StopSignals(tester::stop)) {
       latest =
           tester.run(
               job,
               measured -> {
-                signals.close();
+                // Ctrl-C also ends the wait for the server's run, and keeps the rest.
+if (job.watch().join() == null) { signals.close(); }
                 latest = measured;
                 if (!json) {
                   new LoadPrinter(measured.figures(), main.out()).print();
@@ -118,15 +123,16 @@ final class LoadFlags {
     }
     LoadPlan plan = loads.withSla(sla.stream().map(SlaText::parse).toList());
     RuleSettings settings = rules.settings();
-    return new LoadJob(
-        server.target(main.variables()),
+    LoadTarget target = server.target(main.variables());
+WatchOptions watch = diagnosis.options(target.model(), main.variables());
+return new LoadJob(target,
         search || searchMost != null
             ? plan.searchingUpTo(requireNonNullElse(searchMost, USUAL_SEARCH_MOST))
             : plan,
         server.options(),
         new LoadPrices(promptPrice, outputPrice, hourPrice),
-        alwaysDiagnosed || diagnose || !settings.equals(RuleSettings.DEFAULTS) ? settings : null,
-        out == null ? null : new Output(out, force, recording));
+        alwaysDiagnosed || diagnose || watch.isWanted() || !settings.equals(RuleSettings.DEFAULTS) ? settings : null,
+        out == null ? null : new Output(out, force, recording), watch);
   }
 
   private void printRest(Main main, LoadResult result) {
@@ -134,7 +140,8 @@ final class LoadFlags {
     if (json) {
       LoadJson.write(result, main.out());
     } else if (run != null) {
-      new ResultPrinter(run, main.out()).findings();
+      Stream.ofNullable(run.run().getServer()).forEach(server -> new DiagnosisPrinter(server, main.out()).print());
+new ResultPrinter(run, main.out()).findings();
     }
     main.out().flush();
     if (!result.notices().isEmpty()) {

@@ -1,4 +1,5 @@
 package dev.stepline.cli;
+import dev.stepline.connectors.result.RecordJson;
 
 import dev.stepline.analysis.load.Distribution;
 import dev.stepline.analysis.load.LoadCaveats;
@@ -59,7 +60,8 @@ final class LoadJson {
               run.seal().getNotChecked(),
               rule -> json.field("rule", rule.getRule()).field("reason", rule.getReason()));
     }
-    json.field("notices", result.notices());
+    RecordJson.write(json.name("server"), run == null ? null : run.run().getServer());
+json.field("notices", result.notices());
   }
 
   private void writeSearch() {

@@ -13,7 +13,7 @@ final class ModelFlags {
   @Option(
       names = {"--config", "--model-config"},
       paramLabel = "FILE",
-      description = "The model's config.json, or its folder: adds each step's roofline position.")
+      description = "The model's config.json, or its folder: adds the roofline.")
   private @Nullable Path config;
 
   @Option(
@@ -67,6 +67,11 @@ final class ModelFlags {
         && Stream.of(gpu, peakTflops, peakGbps, weightBits, kvBits).anyMatch(Objects::nonNull)) {
       throw new BadInputException("the roofline needs --config: the model's config.json");
     }
+return hardwareForAnyConfig();
+}
+
+/** For a caller that can find the config by itself. */
+Hardware hardwareForAnyConfig() {
     return new Hardware(
         gpu, peakTflops, peakGbps, tensorParallel, pipelineParallel, weightBits, kvBits);
   }

@@ -1,4 +1,5 @@
 package dev.stepline.workflow;
+import static java.util.Objects.requireNonNullElse;
 
 import dev.stepline.analysis.settings.RuleSettings;
 import dev.stepline.producers.load.ClientOptions;
@@ -13,6 +14,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param rules what to diagnose it by; null for its figures alone, unless it is stored
  * @param output where its run goes; null for nowhere
+ * @param watch what a diagnosis learns of the server
  */
 public record LoadJob(
     LoadTarget target,
@@ -20,7 +22,8 @@ public record LoadJob(
     ClientOptions client,
     LoadPrices prices,
     @Nullable RuleSettings rules,
-    @Nullable Output output) {
+    @Nullable Output output,
+WatchOptions watch) {
 
   public LoadJob {
     if (Stream.of(
@@ -33,14 +36,19 @@ public record LoadJob(
   }
 
   public static LoadJob of(LoadTarget target, LoadPlan plan) {
-    return new LoadJob(target, plan, ClientOptions.DEFAULTS, new LoadPrices(), null, null);
+    return new LoadJob(target, plan, ClientOptions.DEFAULTS, new LoadPrices(), null, null, WatchOptions.NONE);
   }
 
   public LoadJob diagnosedBy(RuleSettings settings) {
-    return new LoadJob(target, plan, client, prices, settings, output);
+    return new LoadJob(target, plan, client, prices, settings, output, watch);
   }
 
   public LoadJob storedAt(Output where) {
-    return new LoadJob(target, plan, client, prices, rules, where);
+    return new LoadJob(target, plan, client, prices, rules, where, watch);
   }
+
+/** It is then diagnosed too. */
+public LoadJob watching(WatchOptions options) {
+return new LoadJob(target, plan, client, prices, requireNonNullElse(rules, RuleSettings.DEFAULTS), output, options);
+}
 }

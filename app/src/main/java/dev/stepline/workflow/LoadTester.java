@@ -39,16 +39,18 @@ public final class LoadTester {
   private final @Nullable KafkaAccess kafka;
   private final S3Options s3;
   private final Progress progress;
+private final Consumer<String> messages;
   private volatile boolean stopped;
   private volatile @Nullable LoadClient running;
 
   /** With a broker in this process, the AWS SDK's own settings, and no progress reports. */
   public LoadTester() {
-    this(null, S3Options.DEFAULTS, Progress.NONE);
+    this(null, S3Options.DEFAULTS, Progress.NONE, message -> {});
   }
 
   /** With a cluster, a test that is not stored is published for the service. */
-  public LoadTester(@Nullable KafkaAccess kafka, S3Options s3, Progress progress) {
+  public LoadTester(@Nullable KafkaAccess kafka, S3Options s3, Progress progress, Consumer<String> messages) {
+this.messages = messages;
     this.kafka = kafka;
     this.s3 = s3;
     this.progress = progress;
@@ -131,13 +133,15 @@ public final class LoadTester {
     }
 
     RunEvents events(Spool spool) {
-      try (LoadPhases phases = new LoadPhases(job, spool, progress)) {
+      try (ServerWatch watch = job.rules() == null ? null : new ServerWatch(job.watch(), kafka, s3, messages);
+LoadPhases phases = new LoadPhases(job, spool, progress)) {
         LoadClient client = phases.client();
         running = client;
         if (stopped) {
           client.stop();
         }
         client.connect();
+if (watch != null) { watch.start(job.target()); }
         LoadFigures figures = phases.run();
         interrupted = client.wasInterrupted();
         List<String> notices =
@@ -146,6 +150,7 @@ public final class LoadTester {
         measured.accept(result);
         RunEvents events = new RunEvents(recordOf(figures.test(), notices));
         events.addRequests(phases.requests());
+if (watch != null) { watch.finish(figures, phases.requests(), events, spool, () -> stopped || interrupted); }
         return events;
       } finally {
         running = null;

@@ -34,6 +34,7 @@ public final class PageFiles {
           "layermap",
           "findings",
           "instructions",
+"load",
           "tables",
           "step",
           "runs",

@@ -1,4 +1,5 @@
 package dev.stepline.connectors.result;
+import dev.stepline.schemas.avro.LoadSummary;
 
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.KernelTotal;
@@ -45,6 +46,7 @@ public final class ResultCollector implements Consumer<TimelineRecord> {
   private long sealedSteps;
   private int segment;
   private @Nullable Seal seal;
+private @Nullable LoadSummary load;
 
   public ResultCollector() {
     this(Reading.WHOLE);
@@ -107,7 +109,9 @@ public final class ResultCollector implements Consumer<TimelineRecord> {
       metrics.merge(one.name() + one.labels(), one, MetricSummary::then);
     } else if (entry instanceof RankStatus status) {
       workers.put(status.getRank(), status);
-    } else {
+    } else if (entry instanceof LoadSummary summary) {
+load = summary;
+} else {
       traced.add(entry);
     }
   }
@@ -164,6 +168,7 @@ public final class ResultCollector implements Consumer<TimelineRecord> {
         List.copyOf(metrics.values()),
         TimeShare.of(steps),
         traced,
+load,
         Stream.concat(
                 notices.of(whole, workers.values(), gpusUnmatched).stream(),
                 traced.notices().stream())

@@ -1,4 +1,6 @@
 package dev.stepline.connectors.result;
+import dev.stepline.schemas.avro.LoadSummary;
+import org.jspecify.annotations.Nullable;
 
 import dev.stepline.schemas.KernelTotal;
 import dev.stepline.schemas.avro.Finding;
@@ -16,6 +18,7 @@ import java.util.stream.Stream;
  * @param seal the latest segment's, with the steps and counters of all that were read
  * @param segment the number of that segment
  * @param workers the latest status of each live rank
+ * @param load null unless it is a load test, or a comparison of some
  * @param notices what the reader should know before trusting the figures
  */
 public record RunResult(
@@ -29,6 +32,7 @@ public record RunResult(
     List<MetricSummary> metrics,
     List<TimeShare> timeShares,
     TracedKernels traced,
+@Nullable LoadSummary load,
     List<String> notices) {
 
   public RunRecord run() {
@@ -51,6 +55,7 @@ public record RunResult(
         metrics,
         timeShares,
         traced,
+load,
         Stream.concat(notices.stream(), Stream.of(notice)).toList());
   }
 

@@ -11,6 +11,7 @@ const whole = (value) => fixed(value, 0);
 const brief = (value) => (Math.abs(value) >= 1000 ? whole(value) : THREE_DIGITS.format(value));
 const ms = (ns) => fixed(isKnown(ns) ? ns / 1e6 : null, 3);
 const percent = (part, all) => (all > 0 ? fixed((100 * part) / all, 1) + "%" : UNKNOWN);
+const shareText = (share) => (isKnown(share) ? percent(share, 1) : null);
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 const shortened = (text, most) => (text.length <= most ? text : text.slice(0, most - 1) + "…");
 const between = (first, last) => (first === last ? `${first}` : `${first} to ${last}`);

@@ -6,7 +6,6 @@ let tracedKernels = [];
 
 const sizeText = (sizes) => sizes.slice(0, sizes[2] !== 1 ? 3 : sizes[1] !== 1 ? 2 : 1).join("×");
 const launchText = (kernel) => kernel.grid && `${sizeText(kernel.grid)} of ${sizeText(kernel.block)}`;
-const shareText = (share) => (isKnown(share) ? percent(share, 1) : null);
 const movedBytes = (traffic) => traffic.read_bytes + traffic.written_bytes;
 const tracedOf = (key) => tracedKernels.filter((kernel) => kernelKey(kernel.name) === key);
 

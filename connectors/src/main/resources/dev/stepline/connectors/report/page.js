@@ -155,11 +155,13 @@ function showRun(run) {
     showNotices(run, summary || null);
   });
 
-  byId("period").hidden = !isStored;
+  const isLoadTest = Boolean(summary?.load);
+  whenChanged("load", [summary, byId("load").parentElement.clientWidth], () => showLoad(summary));
+  byId("period").hidden = !isStored || (isLoadTest && run.from === null);
   byId("period").classList.toggle("charted", run.from !== null);
-  byId("period-title").textContent = run.from === null ? "No steps" : "Step time";
+  byId("period-title").textContent = run.from === null ? "No steps" : isLoadTest ? "GPU readings" : "Step time";
   byId("steps").hidden = byId("layers").hidden = !hasSteps;
-  byId("totals").hidden = !summary;
+  byId("totals").hidden = !summary || isLoadTest;
   if (chart) whenChanged("chart", [chart, run, summary, link.zone, link.scale, hash], () => showChart(run, chart, summary));
   tracedKernels = summary?.instructions ?? [];
   if (step !== undefined) whenChanged("step", [step, hash, tracedKernels.length], () => showStep(step, run));

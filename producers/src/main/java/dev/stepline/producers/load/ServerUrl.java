@@ -99,11 +99,11 @@ public final class ServerUrl {
     return uri.getScheme().equalsIgnoreCase("https");
   }
 
-  String host() {
+  public String host() {
     return authority().replaceFirst(":\\d+$", "").replaceAll("[\\[\\]]", "");
   }
 
-  int port() {
+  public int port() {
     return portOf(uri);
   }
 

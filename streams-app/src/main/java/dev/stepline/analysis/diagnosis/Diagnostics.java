@@ -64,6 +64,8 @@ public final class Diagnostics {
     return run.getStreams().stream().anyMatch(stream -> stream.getKind() == check.needs()) && (check instanceof ThermalCheck || !Stages.areSeveral(run));
   }
 
+  public boolean isLoadTest() { return requests != null; }
+
   public List<RuleId> rules() { return List.copyOf(checks.keySet()); }
 
   public void observeSignal(int stream, Object value) {

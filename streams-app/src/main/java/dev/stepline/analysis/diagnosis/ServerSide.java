@@ -32,7 +32,8 @@ import dev.stepline.analysis.load.PhaseFigures;
 public final class ServerSide {
   static final String NO_JOIN = "it needs the server's own run: give --run";
   private static final String NOT_DEEP = "it needs --deep";
-  private static final double JOULES_PER_KWH = 3.6e6;
+  private static final long MARGIN_NS = 5_000_000_000L;
+private static final double JOULES_PER_KWH = 3.6e6;
 
   private final LoadFigures client;
   private final ServerFigures.Builder figures = unwatched();
@@ -72,13 +73,13 @@ public final class ServerSide {
    * Takes the server's GPUs.
    *
    * @param facts of each, by its UUID as the samples spell it
-   * @param samples each GPU's in time order, from before the test to after it
+   * @param series for each, its samples in time order from before the test to after it
    */
-  public void addGpus(Map<String, Map<String, Long>> facts, Iterable<GpuSample> samples, double usdPerKwh) {
+  public void addGpus(Map<String, Map<String, Long>> facts, List<Iterable<GpuSample>> series, double usdPerKwh) {
     Map<String, GpuTally> tallies = new HashMap<>();
     Map<String, EnergyCurve.Builder> curves = new HashMap<>();
     List<LongSummaryStatistics> utilization = phases.stream().map(unused -> new LongSummaryStatistics()).toList();
-    for (GpuSample raw : samples) {
+    series.forEach(samples -> samples.forEach(raw -> {
       GpuSample sample = SampleInbox.screened(raw);
       String uuid = requireNonNull(sample.getUuid());
       curves.computeIfAbsent(uuid, unused -> new EnergyCurve.Builder()).add(sample);
@@ -87,7 +88,7 @@ public final class ServerSide {
         tallies.computeIfAbsent(uuid, unused -> new GpuTally()).add(sample);
         Stream.ofNullable(sample.getGpuUtilizationPct()).forEach(utilization.get(phase)::accept);
       }
-    }
+    }));
     if (!tallies.keySet().containsAll(facts.keySet())) {
       figures.setWhyNoGpus("the test was over before each GPU had been sampled");
       return;
@@ -104,6 +105,9 @@ public final class ServerSide {
     }
     addEnergy(curves.values().stream().map(EnergyCurve.Builder::build).toList(), usdPerKwh);
   }
+
+  /** Whether a sample at this time can bear on the test. */
+  public boolean isNear(long timeNs) { return timeNs >= client.all().startNs() - MARGIN_NS && timeNs <= client.all().endNs() + MARGIN_NS; }
 
   private int phaseAt(long timeNs) {
     return IntStream.range(0, phases.size()).filter(i -> timeNs >= client.phases().get(i).startNs() && timeNs <= client.phases().get(i).endNs()).findFirst().orElse(-1);

@@ -180,7 +180,8 @@ servingRules.forEach(this::publish);
 
   public List<UncheckedRule> notChecked() {
     List<UncheckedRule> unchecked = new ArrayList<>();
-    for (Rule rule : Stream.concat(rules.stream(), servingRules.stream()).toList()) {
+    // A load test has no steps of its own, so the rules about them are not even missed.
+for (Rule rule : diagnostics.isLoadTest() ? servingRules : Stream.concat(rules.stream(), servingRules.stream()).toList()) {
       String reason = rule.whyNotChecked();
       if (reason != null) {
         unchecked.add(new UncheckedRule(rule.id().key(), reason));

@@ -1,0 +1,27 @@
+package dev.stepline.connectors.result;
+import java.util.Locale;
+import dev.stepline.schemas.JsonOut;
+import org.jspecify.annotations.Nullable;
+import java.util.List;
+
+import org.apache.avro.generic.IndexedRecord;
+import org.apache.avro.Schema;
+/** Writes Avro records as JSON objects, with their fields' names in snake case. */
+public final class RecordJson {
+  private RecordJson() {}
+
+  /** A record, a list of them, or a plain value. */
+  public static void write(JsonOut json, @Nullable Object value) {
+    if (value instanceof IndexedRecord record) {
+      json.object(() -> {
+        for (Schema.Field field : record.getSchema().getFields()) {
+          write(json.name(field.name().replaceAll("[A-Z]", "_$0").toLowerCase(Locale.ROOT)), record.get(field.pos()));
+        }
+      });
+    } else if (value instanceof List<?> items) {
+      json.array(items, item -> write(json, item));
+    } else {
+      json.value(value instanceof Double real && !Double.isFinite(real) ? null : value);
+    }
+  }
+}
