@@ -9,12 +9,12 @@ import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from benchmarks import files, pipeline
+from benchmarks import files, load, pipeline
 from benchmarks.context import Context, NotGiven
 from benchmarks.processes import Failure
 from benchmarks.table import Row, render
 
-MODULES = (pipeline, files)
+MODULES = (pipeline, files, load)
 BENCHMARKS: dict[str, Callable[[Context], Iterable[Row]]] = {
     name: benchmark for module in MODULES for name, benchmark in module.BENCHMARKS.items()
 }

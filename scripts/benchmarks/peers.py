@@ -1,4 +1,4 @@
-"""Other programs that read the same files. Each gives its name and version, and its command."""
+"""Other programs that do the same work. Each gives its name and version, and its command."""
 
 import os
 import re
@@ -20,6 +20,18 @@ NSYS_AI_MAIN = "import sys; from nsys_ai.__main__ import main; sys.exit(main())"
 LOAD_SQLITE_EXTENSION = """
 import duckdb
 duckdb.connect(config={"autoinstall_known_extensions": False}).execute("LOAD sqlite_scanner")
+"""
+# Its command prints inter-token times only with --deep, so this calls what that command does.
+CANE_BENCH = """
+import asyncio, json, sys
+from cane_gpu_perf.bench.runner import BenchmarkRunner
+from cane_gpu_perf.config import BenchmarkConfig
+streams, requests, tokens = map(int, sys.argv[2:])
+config = BenchmarkConfig(model="paced", backend="vllm", base_url=sys.argv[1],
+                         concurrency=streams, num_requests=requests, max_tokens=tokens)
+result = asyncio.run(BenchmarkRunner().run(config))
+counted = sum(request["output_tokens"] for request in result.individual_results)
+print(json.dumps([counted, result.decode_latency_p50_ms, result.decode_latency_p99_ms]))
 """
 
 
@@ -56,6 +68,14 @@ def nsys_ai_without_cache(python: str, export: Path) -> Peer:
     """Its quickest way to one summary."""
     name, command = nsys_ai(python, export)
     return f"{name} `--no-cache`", [*command, "--no-cache"]
+
+
+def cane(python: str, endpoint: str, streams: int, requests: int, tokens: int) -> Peer:
+    advice = "not installed: `pip install cane-gpu-perf`, and `--cane-python`"
+    program = _program(python, advice)
+    version = _version(program, "cane-gpu-perf", advice)
+    load = map(str, (streams, requests, tokens))
+    return f"cane-gpu-perf {version}", [program, "-c", CANE_BENCH, endpoint, *load]
 
 
 def _program(name: str, advice: str) -> str:

@@ -68,6 +68,9 @@ final class ChunkReader {
         }
       }
       case "usage" -> usage = json.readValueAsTree();
+      // Older vLLM servers put an error's own fields at the top.
+      case "message" ->
+          error = json.currentToken().isScalarValue() ? json.readValueAsTree() : error;
       case "error" -> error = json.readValueAsTree();
       default -> {}
     }

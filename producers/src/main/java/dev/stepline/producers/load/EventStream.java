@@ -44,6 +44,9 @@ final class EventStream {
       byte next = bytes[at];
       if (next == '\n' || next == '\r') {
         hold(bytes, from, at);
+        if (heldBytes > MOST_EVENT_BYTES) {
+          return false;
+        }
         if (next == '\r' || !afterReturn) {
           endLine();
         }

@@ -31,8 +31,7 @@ final class LagProbe {
     for (EventExecutor thread : threads) {
       Ticker ticker = new Ticker();
       tickers.add(ticker);
-      // A fixed rate makes up for missed ticks, so a long stall weighs as much as it lasted.
-      schedules.add(thread.scheduleAtFixedRate(ticker, 0, PERIOD_NS, TimeUnit.NANOSECONDS));
+      schedules.add(thread.scheduleWithFixedDelay(ticker, 0, PERIOD_NS, TimeUnit.NANOSECONDS));
     }
   }
 
@@ -42,27 +41,41 @@ final class LagProbe {
     tickers.forEach(ticker -> ticker.addTo(phase));
   }
 
+  /** Sleeps a period at a time on one thread, and notes how late it wakes. */
   private static final class Ticker implements Runnable {
-    private final long startNs = System.nanoTime();
     private final LongArrayList lagsNs = new LongArrayList();
+    private long startNs;
+    private long dueNs;
     private long firstCpuNs;
-    private long threadId;
+    private long threadId = -1;
 
     @Override
     public synchronized void run() {
-      if (lagsNs.isEmpty()) {
+      if (threadId < 0) {
         firstCpuNs = THREADS.getCurrentThreadCpuTime();
         threadId = Thread.currentThread().getId();
+        startNs = System.nanoTime();
+      } else {
+        noteLag();
       }
-      lagsNs.add(System.nanoTime() - startNs - lagsNs.size() * PERIOD_NS);
+      dueNs = System.nanoTime() + PERIOD_NS;
+    }
+
+    /** Once for each period missed, so that a long stall weighs as much as it lasted. */
+    private void noteLag() {
+      for (long lagNs = System.nanoTime() - dueNs; lagNs >= 0; lagNs -= PERIOD_NS) {
+        lagsNs.add(lagNs);
+      }
     }
 
     synchronized void addTo(LoadPhase.Builder phase) {
+      if (threadId >= 0) {
+        noteLag();
+      }
       if (lagsNs.size() >= LEAST_TICKS) {
         long[] sortedNs = lagsNs.toLongArray();
         Arrays.sort(sortedNs);
-        // The least is how long after startNs the schedule began.
-        long lagNs = sortedNs[(int) (QUANTILE * sortedNs.length)] - sortedNs[0];
+        long lagNs = sortedNs[(int) (QUANTILE * sortedNs.length)];
         double busy =
             (double) (THREADS.getThreadCpuTime(threadId) - firstCpuNs)
                 / (System.nanoTime() - startNs);

@@ -8,6 +8,7 @@ import dev.stepline.schemas.avro.LoadPhase;
 import dev.stepline.schemas.avro.SlaCriterion;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Collectors;
 
 /** What the reader of a load test's figures should know before trusting them. */
 public final class LoadCaveats {
@@ -33,9 +34,10 @@ public final class LoadCaveats {
   public static List<String> of(LoadFigures figures) {
     LoadCaveats caveats = new LoadCaveats(figures);
     caveats.noteWhole();
+    caveats.noteClient();
     for (PhaseFigures phase : figures.phases()) {
       LoadPhase load = requireNonNull(phase.load());
-      caveats.noteClient(phase, load);
+      caveats.noteWait(phase, load);
       if (phase.succeeded() > 0) {
         caveats.noteTokens(phase, load);
       }
@@ -69,16 +71,36 @@ public final class LoadCaveats {
     }
   }
 
-  private void noteClient(PhaseFigures phase, LoadPhase load) {
-    if (isClientBound(load)) {
-      note(
-          phase,
-          "The client is a bottleneck: its threads came "
-              + Text.duration(requireNonNullElse(load.getClientLagNs(), 0L))
+  private void noteClient() {
+    List<LoadPhase> bound =
+        figures.test().getPhases().stream().filter(LoadCaveats::isClientBound).toList();
+    if (!bound.isEmpty()) {
+      long lagNs =
+          bound.stream()
+              .mapToLong(load -> requireNonNullElse(load.getClientLagNs(), 0L))
+              .max()
+              .orElseThrow();
+      double busy =
+          bound.stream()
+              .mapToDouble(load -> requireNonNullElse(load.getClientBusyShare(), 0.0))
+              .max()
+              .orElseThrow();
+      notes.add(
+          "The client is a bottleneck"
+              + (figures.phases().size() == 1
+                  ? ""
+                  : bound.stream()
+                      .map(LoadPhase::getName)
+                      .collect(Collectors.joining(", ", " in ", "")))
+              + ": its threads came up to "
+              + Text.duration(lagNs)
               + " late (p90) and were "
-              + Text.percent(requireNonNullElse(load.getClientBusyShare(), 0.0))
+              + Text.percent(busy)
               + " busy, and its delays are in the figures. Give it cores of its own.");
     }
+  }
+
+  private void noteWait(PhaseFigures phase, LoadPhase load) {
     Distribution wait = phase.clientWait();
     if (load.getRatePerSecond() != null
         && wait != null
