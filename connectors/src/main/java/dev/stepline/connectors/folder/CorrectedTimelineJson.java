@@ -3,6 +3,7 @@ package dev.stepline.connectors.folder;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
+import dev.stepline.connectors.result.InstructionsJson;
 import dev.stepline.connectors.result.RankTotals;
 import dev.stepline.connectors.result.RunResult;
 import dev.stepline.connectors.result.StepFigures;
@@ -12,26 +13,29 @@ import dev.stepline.schemas.JsonOut;
 import dev.stepline.schemas.Progress;
 import dev.stepline.schemas.Shapes;
 import dev.stepline.schemas.avro.RunRecord;
+import dev.stepline.schemas.avro.Shape;
 import dev.stepline.schemas.avro.StepMark;
 import dev.stepline.schemas.avro.StepTimeline;
 import dev.stepline.schemas.avro.StepWork;
 import java.io.OutputStream;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.BitSet;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.TreeMap;
-import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Writes {@code corrected_timeline.json} and {@code trace_alignment.json} with the fields of
- * cascade-profiler's run directory, null where a run cannot know them, and Stepline's beside them.
+ * Writes {@code corrected_timeline.json} with the fields of cascade-profiler's run directory, null
+ * where a run cannot know them, and Stepline's beside them.
  */
 final class CorrectedTimelineJson {
   private static final List<String> PHASES = List.of("baseline", "profiled");
-  private static final List<String> UNKNOWN_META =
+  static final List<String> WORKLOAD_META =
       List.of(
           "model",
           "prompt",
@@ -41,7 +45,7 @@ final class CorrectedTimelineJson {
           "layerwise_nvtx",
           "sm_clock_mhz_median",
           "mem_clock_mhz");
-  private static final List<String> MODEL_CONFIG =
+  static final List<String> MODEL_CONFIG =
       List.of(
           "architecture",
           "num_layers",
@@ -52,7 +56,7 @@ final class CorrectedTimelineJson {
           "dtype",
           "tensor_parallel_size",
           "quantization");
-  private static final List<String> CLOCK_OFFSETS =
+  static final List<String> CLOCK_OFFSETS =
       List.of("wall_minus_monotonic_ns", "profiled_wall_minus_monotonic_ns", "sample_bracket_ns");
   private static final List<String> GC_FIELDS =
       List.of("gc_before", "gc_after", "gc_pause_ns_in_step", "gc_pause_ns_in_gap_before");
@@ -61,75 +65,97 @@ final class CorrectedTimelineJson {
   private final Map<Integer, StepTimeline> previousByRank = new HashMap<>();
   private final Map<String, KindSummary> summaries = new TreeMap<>();
 
-  private CorrectedTimelineJson(JsonOut json) {
+  private final @Nullable WorkloadTimeline workload;
+  private final Map<String, String> mangledNames = new HashMap<>();
+  private long written;
+
+  private CorrectedTimelineJson(JsonOut json, @Nullable WorkloadTimeline workload) {
     this.json = json;
+    this.workload = workload;
   }
 
-  static void write(RunResult result, Path timeline, Progress.Task task, OutputStream out) {
+  /** Returns what would keep a simulator from reading a workload's. */
+  static Optional<String> write(
+      RunResult result,
+      @Nullable WorkloadFiles files,
+      Path timeline,
+      Progress.Task task,
+      OutputStream out) {
     try (JsonOut json = JsonOut.compact(out)) {
-      json.object(() -> new CorrectedTimelineJson(json).writeFields(result, timeline, task));
-    }
-  }
-
-  /** No instruction trace is part of a run, so nothing is aligned. */
-  static void writeAlignment(RunResult result, OutputStream out) {
-    try (JsonOut json = JsonOut.indented(out)) {
+      WorkloadTimeline workload = files == null ? null : new WorkloadTimeline(json, result, files);
       json.object(
-          () -> {
-            json.field("format_version", RunFolder.FORMAT_VERSION)
-                .field("simulated", result.run().getSimulated());
-            json.name("provenance")
-                .object(
-                    () ->
-                        json.field("trace_repeat", null)
-                            .field("run_name", result.run().getName())
-                            .field("traced_steps", List.of())
-                            .field("traced_timing_used", false));
-            json.field("steps", List.of()).field("kernels", List.of());
-            json.name("unmatched")
-                .object(
-                    () ->
-                        json.field("n_tracer", 0)
-                            .field("n_timeline", 0)
-                            .field("tracer", List.of())
-                            .field("timeline", List.of()));
-          });
+          () -> new CorrectedTimelineJson(json, workload).writeFields(result, timeline, task));
+      return workload == null ? Optional.empty() : workload.objections().notice();
     }
   }
 
   private void writeFields(RunResult result, Path timeline, Progress.Task task) {
+    mangledNames.putAll(result.traced().mangledNames());
     json.field("format_version", RunFolder.FORMAT_VERSION);
     json.name("meta").object(() -> writeMeta(result.run()));
     json.field("kernels", result.total(RankTotals::kernels))
         .field("unattributed_kernels", result.total(RankTotals::unattributedKernels));
-    AtomicLong written = new AtomicLong();
-    json.name("steps")
+    if (workload != null) {
+      Predicate<StepTimeline> first = workload::isOfFirstRank;
+      writeSteps("steps", timeline, first, task);
+      if (!result.steps().stream().allMatch(first)) {
+        writeSteps("other_ranks", timeline, first.negate(), task);
+      }
+      workload.writeRest();
+      return;
+    }
+    writeSteps("steps", timeline, step -> true, task);
+    json.field("requests", List.of());
+    KindSummary.writeAll(json, summaries);
+    json.name("gc_summary").object(() -> PHASES.forEach(phase -> json.field(phase, List.of())));
+  }
+
+  private void writeSteps(
+      String field, Path timeline, Predicate<StepTimeline> wanted, Progress.Task task) {
+    json.name(field)
         .array(
             () ->
                 TimelineFile.forEachStep(
                     timeline,
                     (step, ops) -> {
-                      json.object(() -> writeStep(step, ops));
-                      task.reach(written.incrementAndGet());
+                      if (wanted.test(step)) {
+                        writeStep(step, ops);
+                        task.reach(++written);
+                      }
                     },
                     unattributed -> {}));
-    json.field("requests", List.of());
-    json.name("summary")
-        .object(
-            () ->
-                summaries.forEach(
-                    (kind, summary) -> json.name(kind).object(() -> summary.write(json))));
-    json.name("gc_summary").object(() -> PHASES.forEach(phase -> json.field(phase, List.of())));
+  }
+
+  private void writeStep(StepTimeline step, Iterable<PlacedOp> ops) {
+    if (workload != null && workload.isOfFirstRank(step)) {
+      workload.writeWarmUpBefore(step.getMark().getStep());
+    }
+    json.object(
+        () -> {
+          Long originNs =
+              workload == null ? writeFigures(step) : Long.valueOf(workload.writeStep(step, ops));
+          json.name("kernels").array(() -> writeKernels(ops, originNs));
+        });
+  }
+
+  static @Nullable Long tokensOf(Shape shape) {
+    Long prefill = shape.getPrefillTokens();
+    Long decode = shape.getDecodeTokens();
+    return prefill == null || decode == null ? null : prefill + decode;
   }
 
   private void writeMeta(RunRecord run) {
     json.field("run_name", run.getName())
         .field("run_id", run.getRunId())
         .field("simulated", run.getSimulated())
-        .field("mode", run.getSettings().getMode())
-        .field("repeats", 1)
-        .field("gpu_name", run.getDevices().isEmpty() ? null : run.getDevices().get(0).getName());
-    writeUnknown(UNKNOWN_META);
+        .field("mode", run.getSettings().getMode());
+    String gpuName = run.getDevices().isEmpty() ? null : run.getDevices().get(0).getName();
+    if (workload != null) {
+      workload.writeMeta(gpuName);
+      return;
+    }
+    json.field("repeats", 1).field("gpu_name", gpuName);
+    writeUnknown(WORKLOAD_META);
     json.name("model_config").object(() -> writeUnknown(MODEL_CONFIG));
     json.name("clock")
         .object(
@@ -140,10 +166,9 @@ final class CorrectedTimelineJson {
             });
   }
 
-  private void writeStep(StepTimeline step, Iterable<PlacedOp> ops) {
+  /** Writes all but the kernels, and returns the time from which their offsets count. */
+  private @Nullable Long writeFigures(StepTimeline step) {
     StepMark mark = step.getMark();
-    Long prefill = mark.getShape().getPrefillTokens();
-    Long decode = mark.getShape().getDecodeTokens();
     Long startNs = StepFigures.wallStartNs(step);
     StepTimeline previous = previousByRank.put(step.getRank(), step);
     boolean follows =
@@ -165,7 +190,7 @@ final class CorrectedTimelineJson {
         .field("profiled", mark.getProfiled())
         .field("kind", Shapes.kind(mark.getShape()))
         .field("num_reqs", mark.getShape().getRequests())
-        .field("num_scheduled_tokens", prefill == null || decode == null ? null : prefill + decode)
+        .field("num_scheduled_tokens", tokensOf(mark.getShape()))
         .field("context_length", null);
     StepsJson.writeWalls(json, step);
     json.field("gpu_busy_ns", StepFigures.ofWork(step, StepWork::getBusyNs))
@@ -179,14 +204,17 @@ final class CorrectedTimelineJson {
           .field(phase + "_gap_before_ns", measured ? gapNs : null);
       GC_FIELDS.forEach(field -> json.field(phase + "_" + field, null));
     }
-    json.name("kernels").array(() -> writeKernels(ops, startNs));
+    return startNs;
   }
 
+  /** They are listed by start, and numbered by launch. */
   private void writeKernels(Iterable<PlacedOp> ops, @Nullable Long wallStartNs) {
-    int count = 0;
+    BitSet rows = new BitSet();
+    ops.forEach(each -> rows.set(each.row(), each.op().kind() == GpuOp.Kind.KERNEL));
+    int[] kernelRows = rows.stream().toArray();
     for (PlacedOp each : ops) {
       if (each.op().kind() == GpuOp.Kind.KERNEL) {
-        int seq = count++;
+        int seq = Arrays.binarySearch(kernelRows, each.row());
         json.object(() -> writeKernel(seq, each, requireNonNull(wallStartNs)));
       }
     }
@@ -194,27 +222,19 @@ final class CorrectedTimelineJson {
 
   private void writeKernel(int seq, PlacedOp kernel, long wallStartNs) {
     GpuOp op = kernel.op();
-    List<Long> geometry = geometryOf(op);
-    json.field("seq", seq)
-        .field("name", op.name())
-        .field("grid", geometry == null ? null : geometry.subList(0, 3))
-        .field("block", geometry == null ? null : geometry.subList(3, 6))
-        .field("stream", op.stream())
+    String mangled = mangledNames.get(op.name());
+    InstructionsJson.writeIdentity(
+        json.field("seq", seq), requireNonNullElse(mangled, op.name()), op.geometry());
+    if (mangled != null) {
+      json.field("demangled_name", op.name());
+    }
+    json.field("stream", op.stream())
         .field("duration_ns", op.timed() ? op.durationNs() : null)
         .field("start_offset_ns", op.timed() ? op.startNs() - wallStartNs : null)
         .field("corrected_duration_ns", op.timed() ? kernel.correctedDurationNs() : null)
         .field(
             "corrected_start_offset_ns",
             op.timed() ? kernel.correctedStartNs() - wallStartNs : null);
-  }
-
-  private static @Nullable List<Long> geometryOf(GpuOp op) {
-    String[] parts = requireNonNullElse(op.geometry(), "").split(",", -1);
-    try {
-      return parts.length == 6 ? Arrays.stream(parts).map(Long::valueOf).toList() : null;
-    } catch (NumberFormatException unusable) {
-      return null;
-    }
   }
 
   private void writeUnknown(List<String> fields) {

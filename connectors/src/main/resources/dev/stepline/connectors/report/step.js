@@ -96,6 +96,7 @@ function stepPanel() {
       element("h3", "", `Its kernels, as measured${ranks.length > 1 ? ", over all ranks" : ""}`),
       tableOf(kernels.filter(isOnTop)),
       rest.length > 0 && folding("more kernels", restTitle, [tableOf(rest.slice(0, MOST_KERNELS))]),
+      instructionDetail(link.kernel),
     ]));
   }
 

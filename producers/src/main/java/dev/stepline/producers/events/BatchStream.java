@@ -13,6 +13,7 @@ import dev.stepline.schemas.avro.InstructionBatch;
 import dev.stepline.schemas.avro.KernelBatch;
 import dev.stepline.schemas.avro.NvmlBatch;
 import dev.stepline.schemas.avro.OperatorEntry;
+import dev.stepline.schemas.avro.RankStatus;
 import dev.stepline.schemas.avro.RecordedEvent;
 import dev.stepline.schemas.avro.RequestBatch;
 import dev.stepline.schemas.avro.RequestRecord;
@@ -59,13 +60,17 @@ final class BatchStream<T extends SpecificRecord> {
     this.wrap = wrap;
   }
 
-  static BatchStream<StepMark> ofSteps(int rank, Sequence<StepMark> steps) {
+  /** The status, if there is one, goes with the first batch. */
+  static BatchStream<StepMark> ofSteps(
+      int rank, Sequence<StepMark> steps, @Nullable RankStatus status) {
     return new BatchStream<>(
         new StreamId(StreamKind.STEPS, rank),
         steps,
         step -> rowBytes(step.getRange()),
         StepMark::getBeginNs,
-        (header, rows) -> new StepBatch(header, rows, List.of(), null, List.of()));
+        (header, rows) ->
+            new StepBatch(
+                header, rows, List.of(), header.getNumber() == 0 ? status : null, List.of()));
   }
 
   static BatchStream<BaselineStep> ofBaseline(int rank, Sequence<BaselineStep> steps) {

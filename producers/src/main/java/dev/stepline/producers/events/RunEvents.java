@@ -3,6 +3,7 @@ package dev.stepline.producers.events;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.stepline.producers.spool.Sequence;
+import dev.stepline.schemas.Attachment;
 import dev.stepline.schemas.Digests;
 import dev.stepline.schemas.EventCodec;
 import dev.stepline.schemas.Progress;
@@ -10,10 +11,12 @@ import dev.stepline.schemas.avro.BaselineStep;
 import dev.stepline.schemas.avro.GpuSample;
 import dev.stepline.schemas.avro.InstructionBatch;
 import dev.stepline.schemas.avro.OperatorEntry;
+import dev.stepline.schemas.avro.RankStatus;
 import dev.stepline.schemas.avro.RecordedEvent;
 import dev.stepline.schemas.avro.RequestRecord;
 import dev.stepline.schemas.avro.RunRecord;
 import dev.stepline.schemas.avro.RunSettings;
+import dev.stepline.schemas.avro.StepBatch;
 import dev.stepline.schemas.avro.StepMark;
 import dev.stepline.schemas.avro.StreamId;
 import dev.stepline.schemas.avro.StreamKind;
@@ -23,9 +26,12 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.Optional;
 import java.util.PriorityQueue;
 import java.util.Queue;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
 import org.apache.avro.specific.SpecificRecord;
 import org.jspecify.annotations.Nullable;
 
@@ -35,6 +41,7 @@ public final class RunEvents {
 
   private final RunRecord.Builder record;
   private final List<BatchStream<?>> streams = new ArrayList<>();
+  private final List<Attachment> attachments = new ArrayList<>();
   private @Nullable GrowingStream growing;
   private long stepCount;
 
@@ -44,7 +51,7 @@ public final class RunEvents {
   }
 
   public void addSteps(int rank, Sequence<StepMark> steps) {
-    streams.add(BatchStream.ofSteps(rank, steps));
+    streams.add(BatchStream.ofSteps(rank, steps, null));
     stepCount += steps.size();
   }
 
@@ -66,6 +73,50 @@ public final class RunEvents {
 
   public void addRequests(Sequence<RequestRecord> requests) {
     streams.add(BatchStream.ofRequests(requests));
+  }
+
+  /** A file to store with the run. It must last as long as the events do. */
+  public void attach(Attachment attachment) {
+    attachments.add(attachment);
+  }
+
+  /** They do not go through Kafka. */
+  public List<Attachment> attachments() {
+    return List.copyOf(attachments);
+  }
+
+  /** The steps that a rank has so far. */
+  public List<StepMark> stepsOf(int rank) {
+    return batchesOf(new StreamId(StreamKind.STEPS, rank)::equals, StepBatch.class)
+        .flatMap(batch -> batch.getSteps().stream())
+        .toList();
+  }
+
+  /** Gives a rank these steps in place of any that it has. It keeps its latest status. */
+  public void replaceSteps(int rank, Sequence<StepMark> steps) {
+    StreamId id = new StreamId(StreamKind.STEPS, rank);
+    RankStatus status = null;
+    for (StepBatch batch : batchesOf(id::equals, StepBatch.class).toList()) {
+      stepCount -= batch.getSteps().size();
+      status = batch.getStatus() != null ? batch.getStatus() : status;
+    }
+    streams.removeIf(stream -> stream.id().equals(id));
+    streams.add(BatchStream.ofSteps(rank, steps, status));
+    stepCount += steps.size();
+  }
+
+  /** The batches of the chosen streams, one stream after another. They have no run id. */
+  public <T> Stream<T> batchesOf(Predicate<StreamId> chosen, Class<T> type) {
+    return streams.stream()
+        .filter(stream -> chosen.test(stream.id()))
+        .map(stream -> stream.reader(""))
+        .flatMap(
+            reader ->
+                Stream.iterate(
+                    Optional.of(reader.next()),
+                    Optional::isPresent,
+                    last -> reader.isFinished() ? Optional.empty() : Optional.of(reader.next())))
+        .map(batch -> type.cast(batch.orElseThrow()));
   }
 
   /** At least one batch. */
