@@ -60,8 +60,7 @@ public final class LoadTester {
   }
 
   /**
-   * @param measured is given the figures as soon as the last request ends, so that they outlive a
-   *     failure to store them
+   * Also gives the figures as soon as the last request ends, so they outlive a failure to store.
    */
   public LoadResult run(LoadJob job, Consumer<LoadResult> measured) {
     Measuring measuring = new Measuring(job, measured);

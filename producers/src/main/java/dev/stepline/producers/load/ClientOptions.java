@@ -21,7 +21,7 @@ public record ClientOptions(
     String extraBody) {
 
   public static final ClientOptions DEFAULTS =
-      new ClientOptions(Duration.ofSeconds(120), 1, false, null, "{}");
+      new ClientOptions(Duration.ofMinutes(2), 1, false, null, "{}");
 
   public ClientOptions {
     if (timeout.toMillis() <= 0) {
