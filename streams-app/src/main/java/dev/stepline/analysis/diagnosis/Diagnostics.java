@@ -114,6 +114,8 @@ public final class Diagnostics {
       if (later != null && earlier != null) {
         later.setSeverity(Collections.min(List.of(later.getSeverity(), earlier.getSeverity()))).setStartNs(earlier.getStartNs());
         return results.get(age);
+      } else if (later == null && earlier == null) {
+        break;
       }
     }
     return new CheckResult(Map.of(), results.get(0).whyNotChecked());

@@ -35,7 +35,7 @@ final class Watch {
   static final String FAILED = "error";
 
   private static final long SHORTEST_WINDOW_NS = 30_000_000_000L;
-  private static final int KEPT_WINDOWS = 3;
+  private static final int KEPT_WINDOWS = 5;
   private static final int MOST_SERIES = 256;
 
   private final RunRecord run;
