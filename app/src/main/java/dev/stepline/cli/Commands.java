@@ -15,7 +15,7 @@ final class Commands {
           InstructionsCommand.class,
           FindingsCommand.class,
           CompareCommand.class,
-ParetoCommand.class,
+          ParetoCommand.class,
           BenchCommand.class,
           AnalyzeCommand.class,
           ServeCommand.class,

@@ -1,13 +1,11 @@
 package dev.stepline.cli;
-import dev.stepline.workflow.WatchOptions;
-import dev.stepline.producers.load.LoadTarget;
-import java.util.stream.Stream;
 
 import static java.util.Objects.requireNonNullElse;
 
 import dev.stepline.analysis.load.LoadFigures;
 import dev.stepline.analysis.settings.RuleSettings;
 import dev.stepline.connectors.result.RunResult;
+import dev.stepline.producers.load.LoadTarget;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.avro.LoadPrices;
 import dev.stepline.workflow.LoadJob;
@@ -16,9 +14,11 @@ import dev.stepline.workflow.LoadResult;
 import dev.stepline.workflow.LoadTester;
 import dev.stepline.workflow.Output;
 import dev.stepline.workflow.SlaText;
+import dev.stepline.workflow.WatchOptions;
 import java.io.PrintStream;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
@@ -82,7 +82,7 @@ final class LoadFlags {
   private @Nullable String recording;
 
   @Mixin private DiagnosisFlags diagnosis = new DiagnosisFlags();
-@Mixin private RuleFlags rules = new RuleFlags();
+  @Mixin private RuleFlags rules = new RuleFlags();
   @Mixin private KafkaFlags kafka = new KafkaFlags();
   @Mixin private S3Flags s3 = new S3Flags();
 
@@ -90,14 +90,17 @@ final class LoadFlags {
 
   void runAndPrint(Main main, ServerFlags server, LoadPlan loads, boolean alwaysDiagnosed) {
     LoadJob job = job(main, server, loads, alwaysDiagnosed);
-    LoadTester tester = new LoadTester(kafka.access(), s3.options(), new ProgressBars(main.err()), main::note);
+    LoadTester tester =
+        new LoadTester(kafka.access(), s3.options(), new ProgressBars(main.err()), main::note);
     try (StopSignals signals = new StopSignals(tester::stop)) {
       latest =
           tester.run(
               job,
               measured -> {
                 // Ctrl-C also ends the wait for the server's run, and keeps the rest.
-if (job.watch().join() == null) { signals.close(); }
+                if (job.watch().join() == null) {
+                  signals.close();
+                }
                 latest = measured;
                 if (!json) {
                   new LoadPrinter(measured.figures(), main.out()).print();
@@ -124,15 +127,19 @@ if (job.watch().join() == null) { signals.close(); }
     LoadPlan plan = loads.withSla(sla.stream().map(SlaText::parse).toList());
     RuleSettings settings = rules.settings();
     LoadTarget target = server.target(main.variables());
-WatchOptions watch = diagnosis.options(target.model(), main.variables());
-return new LoadJob(target,
+    WatchOptions watch = diagnosis.options(target.model(), main.variables());
+    return new LoadJob(
+        target,
         search || searchMost != null
             ? plan.searchingUpTo(requireNonNullElse(searchMost, USUAL_SEARCH_MOST))
             : plan,
         server.options(),
         new LoadPrices(promptPrice, outputPrice, hourPrice),
-        alwaysDiagnosed || diagnose || watch.isWanted() || !settings.equals(RuleSettings.DEFAULTS) ? settings : null,
-        out == null ? null : new Output(out, force, recording), watch);
+        alwaysDiagnosed || diagnose || watch.isWanted() || !settings.equals(RuleSettings.DEFAULTS)
+            ? settings
+            : null,
+        out == null ? null : new Output(out, force, recording),
+        watch);
   }
 
   private void printRest(Main main, LoadResult result) {
@@ -140,8 +147,9 @@ return new LoadJob(target,
     if (json) {
       LoadJson.write(result, main.out());
     } else if (run != null) {
-      Stream.ofNullable(run.run().getServer()).forEach(server -> new DiagnosisPrinter(server, main.out()).print());
-new ResultPrinter(run, main.out()).findings();
+      Stream.ofNullable(run.run().getServer())
+          .forEach(server -> new DiagnosisPrinter(server, main.out()).print());
+      new ResultPrinter(run, main.out()).findings();
     }
     main.out().flush();
     if (!result.notices().isEmpty()) {

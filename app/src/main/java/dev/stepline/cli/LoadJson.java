@@ -1,11 +1,11 @@
 package dev.stepline.cli;
-import dev.stepline.connectors.result.RecordJson;
 
 import dev.stepline.analysis.load.Distribution;
 import dev.stepline.analysis.load.LoadCaveats;
 import dev.stepline.analysis.load.LoadFigures;
 import dev.stepline.analysis.load.PhaseFigures;
 import dev.stepline.analysis.load.Sla;
+import dev.stepline.connectors.result.RecordJson;
 import dev.stepline.connectors.result.RunResult;
 import dev.stepline.schemas.FindingJson;
 import dev.stepline.schemas.JsonOut;
@@ -61,7 +61,7 @@ final class LoadJson {
               rule -> json.field("rule", rule.getRule()).field("reason", rule.getReason()));
     }
     RecordJson.write(json.name("server"), run == null ? null : run.run().getServer());
-json.field("notices", result.notices());
+    json.field("notices", result.notices());
   }
 
   private void writeSearch() {

@@ -67,11 +67,11 @@ final class ModelFlags {
         && Stream.of(gpu, peakTflops, peakGbps, weightBits, kvBits).anyMatch(Objects::nonNull)) {
       throw new BadInputException("the roofline needs --config: the model's config.json");
     }
-return hardwareForAnyConfig();
-}
+    return hardwareForAnyConfig();
+  }
 
-/** For a caller that can find the config by itself. */
-Hardware hardwareForAnyConfig() {
+  /** For a caller that can find the config by itself. */
+  Hardware hardwareForAnyConfig() {
     return new Hardware(
         gpu, peakTflops, peakGbps, tensorParallel, pipelineParallel, weightBits, kvBits);
   }

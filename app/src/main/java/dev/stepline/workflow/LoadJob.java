@@ -1,4 +1,5 @@
 package dev.stepline.workflow;
+
 import static java.util.Objects.requireNonNullElse;
 
 import dev.stepline.analysis.settings.RuleSettings;
@@ -23,7 +24,7 @@ public record LoadJob(
     LoadPrices prices,
     @Nullable RuleSettings rules,
     @Nullable Output output,
-WatchOptions watch) {
+    WatchOptions watch) {
 
   public LoadJob {
     if (Stream.of(
@@ -36,7 +37,8 @@ WatchOptions watch) {
   }
 
   public static LoadJob of(LoadTarget target, LoadPlan plan) {
-    return new LoadJob(target, plan, ClientOptions.DEFAULTS, new LoadPrices(), null, null, WatchOptions.NONE);
+    return new LoadJob(
+        target, plan, ClientOptions.DEFAULTS, new LoadPrices(), null, null, WatchOptions.NONE);
   }
 
   public LoadJob diagnosedBy(RuleSettings settings) {
@@ -47,8 +49,15 @@ WatchOptions watch) {
     return new LoadJob(target, plan, client, prices, rules, where, watch);
   }
 
-/** It is then diagnosed too. */
-public LoadJob watching(WatchOptions options) {
-return new LoadJob(target, plan, client, prices, requireNonNullElse(rules, RuleSettings.DEFAULTS), output, options);
-}
+  /** It is then diagnosed too. */
+  public LoadJob watching(WatchOptions options) {
+    return new LoadJob(
+        target,
+        plan,
+        client,
+        prices,
+        requireNonNullElse(rules, RuleSettings.DEFAULTS),
+        output,
+        options);
+  }
 }

@@ -39,7 +39,7 @@ public final class LoadTester {
   private final @Nullable KafkaAccess kafka;
   private final S3Options s3;
   private final Progress progress;
-private final Consumer<String> messages;
+  private final Consumer<String> messages;
   private volatile boolean stopped;
   private volatile @Nullable LoadClient running;
 
@@ -49,8 +49,9 @@ private final Consumer<String> messages;
   }
 
   /** With a cluster, a test that is not stored is published for the service. */
-  public LoadTester(@Nullable KafkaAccess kafka, S3Options s3, Progress progress, Consumer<String> messages) {
-this.messages = messages;
+  public LoadTester(
+      @Nullable KafkaAccess kafka, S3Options s3, Progress progress, Consumer<String> messages) {
+    this.messages = messages;
     this.kafka = kafka;
     this.s3 = s3;
     this.progress = progress;
@@ -132,15 +133,18 @@ this.messages = messages;
     }
 
     RunEvents events(Spool spool) {
-      try (ServerWatch watch = job.rules() == null ? null : new ServerWatch(job.watch(), kafka, s3, messages);
-LoadPhases phases = new LoadPhases(job, spool, progress)) {
+      try (ServerWatch watch =
+              job.rules() == null ? null : new ServerWatch(job.watch(), kafka, s3, messages);
+          LoadPhases phases = new LoadPhases(job, spool, progress)) {
         LoadClient client = phases.client();
         running = client;
         if (stopped) {
           client.stop();
         }
         client.connect();
-if (watch != null) { watch.start(job.target()); }
+        if (watch != null) {
+          watch.start(job.target());
+        }
         LoadFigures figures = phases.run();
         interrupted = client.wasInterrupted();
         List<String> notices =
@@ -149,7 +153,9 @@ if (watch != null) { watch.start(job.target()); }
         measured.accept(result);
         RunEvents events = new RunEvents(recordOf(figures.test(), notices));
         events.addRequests(phases.requests());
-if (watch != null) { watch.finish(figures, phases.requests(), events, spool, () -> stopped || interrupted); }
+        if (watch != null) {
+          watch.finish(figures, phases.requests(), events, spool, () -> stopped || interrupted);
+        }
         return events;
       } finally {
         running = null;

@@ -1,25 +1,26 @@
 package dev.stepline.workflow;
-import dev.stepline.schemas.avro.GpuSample;
-import dev.stepline.schemas.Text;
-import java.util.List;
+
+import dev.stepline.analysis.intake.SampleInbox;
+import dev.stepline.producers.agent.GpuAccess;
 import dev.stepline.producers.load.ServerUrl;
-import java.util.function.Consumer;
 import dev.stepline.producers.nvml.GpuRecorder;
-import java.util.LongSummaryStatistics;
+import dev.stepline.producers.nvml.GpuSampler;
+import dev.stepline.producers.nvml.GpuSampler.Gpu;
+import dev.stepline.producers.nvml.ListeningServer;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.GpuUuids;
-import dev.stepline.analysis.intake.SampleInbox;
+import dev.stepline.schemas.Text;
+import dev.stepline.schemas.avro.GpuSample;
 import java.util.HashMap;
-import java.util.Map;
 import java.util.LinkedHashMap;
-import dev.stepline.producers.nvml.ListeningServer;
-import org.jspecify.annotations.Nullable;
+import java.util.List;
+import java.util.LongSummaryStatistics;
+import java.util.Map;
 import java.util.Objects;
-import dev.stepline.producers.nvml.GpuSampler;
+import java.util.function.Consumer;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
-import dev.stepline.producers.agent.GpuAccess;
-import dev.stepline.producers.nvml.GpuSampler.Gpu;
 /**
  * The GPUs of a server on this host: those that the user names, else those that its processes
  * compute on. Where processes do not tell, as in a container, those that were busy in the test.
@@ -31,7 +32,8 @@ final class LocalGpus implements AutoCloseable {
   private final boolean known;
 
   /** Each GPU's facts by its UUID, and samples of these and perhaps of others. */
-  record Readings(Map<String, Map<String, Long>> facts, Iterable<GpuSample> samples, @Nullable String note) {}
+  record Readings(
+      Map<String, Map<String, Long>> facts, Iterable<GpuSample> samples, @Nullable String note) {}
 
   /** Throws {@link BadInputException} with the reason why there are none. */
   LocalGpus(List<String> named, ServerUrl url, Consumer<String> messages) {
@@ -40,7 +42,10 @@ final class LocalGpus implements AutoCloseable {
     }
     GpuSampler sampler = GpuAccess.DRIVER.sampler().get();
     try {
-      List<Gpu> own = named.isEmpty() ? usedBy(new ListeningServer(url.port()), sampler) : chosen(named, sampler.gpus());
+      List<Gpu> own =
+          named.isEmpty()
+              ? usedBy(new ListeningServer(url.port()), sampler)
+              : chosen(named, sampler.gpus());
       known = !own.isEmpty();
       recorder = new GpuRecorder(sampler, known ? own : sampler.gpus(), messages);
     } catch (RuntimeException e) {
@@ -50,13 +55,21 @@ final class LocalGpus implements AutoCloseable {
   }
 
   private static List<Gpu> usedBy(ListeningServer server, GpuSampler sampler) {
-    return sampler.gpus().stream().filter(gpu -> sampler.processes(gpu.uuid()).stream().anyMatch(server::owns)).toList();
+    return sampler.gpus().stream()
+        .filter(gpu -> sampler.processes(gpu.uuid()).stream().anyMatch(server::owns))
+        .toList();
   }
 
   private static List<Gpu> chosen(List<String> names, List<Gpu> all) {
     for (String name : names) {
       if (all.stream().noneMatch(gpu -> isNamed(gpu, name))) {
-        throw new BadInputException("--gpus: this host has no GPU '" + Text.shorten(name, 60) + "'; its GPUs are " + all.stream().map(gpu -> Long.toString(gpu.index())).collect(Collectors.joining(", ")));
+        throw new BadInputException(
+            "--gpus: this host has no GPU '"
+                + Text.shorten(name, 60)
+                + "'; its GPUs are "
+                + all.stream()
+                    .map(gpu -> Long.toString(gpu.index()))
+                    .collect(Collectors.joining(", ")));
       }
     }
     return all.stream().filter(gpu -> names.stream().anyMatch(name -> isNamed(gpu, name))).toList();
@@ -64,7 +77,9 @@ final class LocalGpus implements AutoCloseable {
 
   private static boolean isNamed(Gpu gpu, String text) {
     String name = text.strip();
-    return name.equalsIgnoreCase("all") || name.equals(Long.toString(gpu.index())) || Objects.equals(GpuUuids.bare(name), GpuUuids.bare(gpu.uuid()));
+    return name.equalsIgnoreCase("all")
+        || name.equals(Long.toString(gpu.index()))
+        || Objects.equals(GpuUuids.bare(name), GpuUuids.bare(gpu.uuid()));
   }
 
   /** Throws {@link BadInputException} if none can be taken as the server's. */
@@ -77,17 +92,33 @@ final class LocalGpus implements AutoCloseable {
     for (GpuSample raw : samples) {
       Long percent = SampleInbox.screened(raw).getGpuUtilizationPct();
       if (percent != null) {
-        utilization.computeIfAbsent(raw.getUuid(), unused -> new LongSummaryStatistics()).accept(percent);
+        utilization
+            .computeIfAbsent(raw.getUuid(), unused -> new LongSummaryStatistics())
+            .accept(percent);
       }
     }
     Map<String, Map<String, Long>> busy = new LinkedHashMap<>(recorder.facts());
-    busy.keySet().removeIf(uuid -> utilization.getOrDefault(uuid, new LongSummaryStatistics()).getAverage() < LEAST_BUSY_PCT);
+    busy.keySet()
+        .removeIf(
+            uuid ->
+                utilization.getOrDefault(uuid, new LongSummaryStatistics()).getAverage()
+                    < LEAST_BUSY_PCT);
     if (busy.isEmpty()) {
-      throw new BadInputException("no process ties the server to a GPU of this host, and none was busy; give --gpus");
+      throw new BadInputException(
+          "no process ties the server to a GPU of this host, and none was busy; give --gpus");
     }
-    return new Readings(busy, samples, "No process ties the server to a GPU, as when it runs in a container, so the " + Text.count(busy.size(), "busy GPU") + " of this host "
-        + (busy.size() == 1 ? "is" : "are") + " taken as its own. If that is wrong, give --gpus.");
+    return new Readings(
+        busy,
+        samples,
+        "No process ties the server to a GPU, as when it runs in a container, so the "
+            + Text.count(busy.size(), "busy GPU")
+            + " of this host "
+            + (busy.size() == 1 ? "is" : "are")
+            + " taken as its own. If that is wrong, give --gpus.");
   }
 
-  @Override public void close() { recorder.close(); }
+  @Override
+  public void close() {
+    recorder.close();
+  }
 }

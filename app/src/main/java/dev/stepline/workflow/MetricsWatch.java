@@ -1,17 +1,18 @@
 package dev.stepline.workflow;
-import java.util.function.Consumer;
-import dev.stepline.schemas.avro.MetricSample;
-import dev.stepline.schemas.UnixClock;
-import java.util.Set;
-import java.util.concurrent.ScheduledExecutorService;
+
 import dev.stepline.analysis.diagnosis.Scrapes;
-import dev.stepline.producers.vllm.VllmServer;
+import dev.stepline.producers.load.Backend;
 import dev.stepline.producers.load.LoadTarget;
-import java.time.Duration;
-import java.util.List;
+import dev.stepline.producers.vllm.VllmServer;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Threads;
-import dev.stepline.producers.load.Backend;
+import dev.stepline.schemas.UnixClock;
+import dev.stepline.schemas.avro.MetricSample;
+import java.time.Duration;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.function.Consumer;
 
 /** Scrapes a vLLM server's metrics twice a second during a load test. */
 final class MetricsWatch implements AutoCloseable {
@@ -25,7 +26,8 @@ final class MetricsWatch implements AutoCloseable {
   /** Throws {@link BadInputException} with the reason why there are none. */
   MetricsWatch(LoadTarget target, Consumer<String> messages) {
     if (!Set.of(Backend.VLLM, Backend.GENERIC, Backend.MODAL).contains(target.backend())) {
-      throw new BadInputException("only vLLM's metrics are read, and the back end is " + target.backend().id());
+      throw new BadInputException(
+          "only vLLM's metrics are read, and the back end is " + target.backend().id());
     }
     server = new VllmServer(target.url().root(), target.key().secret());
     try {
@@ -46,7 +48,9 @@ final class MetricsWatch implements AutoCloseable {
   }
 
   private synchronized void keep(List<MetricSample> samples) {
-    if (!stopped) { samples.forEach(scrapes::add); }
+    if (!stopped) {
+      samples.forEach(scrapes::add);
+    }
   }
 
   Scrapes stop() {
@@ -58,5 +62,8 @@ final class MetricsWatch implements AutoCloseable {
     }
   }
 
-  @Override public void close() { thread.shutdownNow(); }
+  @Override
+  public void close() {
+    thread.shutdownNow();
+  }
 }

@@ -1,37 +1,39 @@
 package dev.stepline.workflow;
-import dev.stepline.schemas.avro.GpuSample;
-import java.nio.file.Files;
-import dev.stepline.connectors.result.Reading;
-import dev.stepline.connectors.storage.Storage;
-import dev.stepline.schemas.Text;
-import java.util.List;
-import dev.stepline.schemas.KafkaAccess;
-import java.util.function.Consumer;
-import dev.stepline.schemas.UnixClock;
-import java.util.concurrent.locks.LockSupport;
-import java.time.Duration;
-import java.util.ArrayList;
-import dev.stepline.schemas.avro.TimelineEntry;
-import dev.stepline.schemas.BadInputException;
-import dev.stepline.connectors.storage.S3Options;
-import java.util.OptionalLong;
-import dev.stepline.schemas.avro.TimelinePart;
-import java.time.ZoneOffset;
-import dev.stepline.connectors.result.RunResult;
-import dev.stepline.schemas.avro.JoinFigures;
-import java.util.function.BooleanSupplier;
-import dev.stepline.schemas.Progress;
-import dev.stepline.connectors.Cleanup;
-import dev.stepline.connectors.folder.StoredRuns;
-import org.jspecify.annotations.Nullable;
-import java.nio.file.Path;
-import dev.stepline.schemas.avro.RequestRecord;
+
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
-import dev.stepline.workflow.WatchOptions.JoinOptions;
 import dev.stepline.analysis.diagnosis.Join;
 import dev.stepline.analysis.load.LoadFigures;
+import dev.stepline.connectors.Cleanup;
+import dev.stepline.connectors.folder.StoredRuns;
+import dev.stepline.connectors.result.Reading;
+import dev.stepline.connectors.result.RunResult;
+import dev.stepline.connectors.storage.S3Options;
+import dev.stepline.connectors.storage.Storage;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.KafkaAccess;
+import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.Text;
+import dev.stepline.schemas.UnixClock;
+import dev.stepline.schemas.avro.GpuSample;
+import dev.stepline.schemas.avro.JoinFigures;
+import dev.stepline.schemas.avro.RequestRecord;
+import dev.stepline.schemas.avro.TimelineEntry;
+import dev.stepline.schemas.avro.TimelinePart;
+import dev.stepline.workflow.WatchOptions.JoinOptions;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.time.ZoneOffset;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.OptionalLong;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
 /** Reads the part of a server's own run that a load test was in, as soon as it is there. */
 final class ServerRun {
   private static final Duration POLL = Duration.ofSeconds(2);
@@ -54,9 +56,11 @@ final class ServerRun {
     /** Whether waiting could add nothing: the steps and samples are all there, or never will be. */
     private boolean reaches(long testEndNs) {
       long endNs = testEndNs + join.aheadNs();
-      OptionalLong sampledNs = samples.stream().mapToLong(sample -> requireNonNull(sample.getTimeNs())).max();
+      OptionalLong sampledNs =
+          samples.stream().mapToLong(sample -> requireNonNull(sample.getTimeNs())).max();
       JoinFigures found = join.figures();
-      return found.getJoinedRequests() == found.getRequests() ? sampledNs.orElse(endNs) >= endNs
+      return found.getJoinedRequests() == found.getRequests()
+          ? sampledNs.orElse(endNs) >= endNs
           : found.getJoinedRequests() > 0 && sampledNs.orElse(endNs) > endNs + STEPS_WITHIN_NS;
     }
   }
@@ -69,7 +73,10 @@ final class ServerRun {
     String store = options.store();
     String run = Text.shorten(options.run(), 200);
     if (store != null && !StoredRuns.isRunId(options.run())) {
-      throw new BadInputException("--run " + run + ": with --store it is an id such as live-0123456789abcdef, which the agent prints");
+      throw new BadInputException(
+          "--run "
+              + run
+              + ": with --store it is an id such as live-0123456789abcdef, which the agent prints");
     } else if (store != null) {
       try (Storage storage = Storage.at(store, s3)) {
         if (!ServiceMark.covers(storage, s3) && !StoredRuns.areAt(storage)) {
@@ -77,27 +84,47 @@ final class ServerRun {
         }
       }
     } else if (!isLocation() && (kafka == null || !StoredRuns.isRunId(options.run()))) {
-      throw new BadInputException("--run " + run + (StoredRuns.isRunId(options.run()) ? " needs --bootstrap, the service's Kafka, or --store, where it stores runs" : ": it is no run's id, and no file or folder"));
+      throw new BadInputException(
+          "--run "
+              + run
+              + (StoredRuns.isRunId(options.run())
+                  ? " needs --bootstrap, the service's Kafka, or --store, where it stores runs"
+                  : ": it is no run's id, and no file or folder"));
     }
   }
 
-  private boolean isLocation() { return Storage.isS3(options.run()) || Files.exists(Path.of(options.run())); }
+  private boolean isLocation() {
+    return Storage.isS3(options.run()) || Files.exists(Path.of(options.run()));
+  }
 
   /** Throws {@link BadInputException} if none of the requests is there in time. */
-  Joined await(LoadFigures test, Iterable<RequestRecord> requests, BooleanSupplier stopped, Consumer<String> messages) {
+  Joined await(
+      LoadFigures test,
+      Iterable<RequestRecord> requests,
+      BooleanSupplier stopped,
+      Consumer<String> messages) {
     long deadlineNs = System.nanoTime() + options.patience().toNanos();
     for (boolean first = true; ; first = false) {
-      boolean last = System.nanoTime() >= deadlineNs || stopped.getAsBoolean() || Thread.currentThread().isInterrupted();
+      boolean last =
+          System.nanoTime() >= deadlineNs
+              || stopped.getAsBoolean()
+              || Thread.currentThread().isInterrupted();
       try {
         Joined joined = read(test, requests);
         if (last || joined.reaches(test.all().endNs())) {
           return requireSome(joined);
         }
       } catch (BadInputException e) {
-        if (last) { throw e; }
+        if (last) {
+          throw e;
+        }
       }
       if (first) {
-        messages.accept("Waiting up to " + Text.duration(options.patience().toNanos()) + " for the test's steps in " + Text.shorten(options.run(), 200));
+        messages.accept(
+            "Waiting up to "
+                + Text.duration(options.patience().toNanos())
+                + " for the test's steps in "
+                + Text.shorten(options.run(), 200));
       }
       LockSupport.parkNanos(Math.min(POLL.toNanos(), deadlineNs - System.nanoTime()));
     }
@@ -105,7 +132,10 @@ final class ServerRun {
 
   private static Joined requireSome(Joined joined) {
     if (joined.join().figures().getJoinedRequests() == 0) {
-      throw new BadInputException("none of the requests is whole in the steps of " + joined.run().run().getRunId() + "; check that it is this server's run, that it has the plugin, and --join-wait");
+      throw new BadInputException(
+          "none of the requests is whole in the steps of "
+              + joined.run().run().getRunId()
+              + "; check that it is this server's run, that it has the plugin, and --join-wait");
     }
     return joined;
   }
@@ -113,13 +143,24 @@ final class ServerRun {
   private Joined read(LoadFigures test, Iterable<RequestRecord> requests) {
     long fromNs = test.all().startNs() - BEFORE_NS;
     List<GpuSample> samples = new ArrayList<>();
-    Reading reading = new Reading(record -> {
-          if (record.getBody() instanceof TimelinePart part) {
-            part.getEntries().stream().map(TimelineEntry::getValue).forEach(entry -> {
-              if (entry instanceof GpuSample sample && sample.getUuid() != null && requireNonNullElse(sample.getTimeNs(), Long.MIN_VALUE) >= fromNs) { samples.add(sample); }
-            });
-          }
-        }, true, startsNs -> index -> index + 1 == startsNs.size() || startsNs.get(index + 1) > fromNs);
+    Reading reading =
+        new Reading(
+            record -> {
+              if (record.getBody() instanceof TimelinePart part) {
+                part.getEntries().stream()
+                    .map(TimelineEntry::getValue)
+                    .forEach(
+                        entry -> {
+                          if (entry instanceof GpuSample sample
+                              && sample.getUuid() != null
+                              && requireNonNullElse(sample.getTimeNs(), Long.MIN_VALUE) >= fromNs) {
+                            samples.add(sample);
+                          }
+                        });
+              }
+            },
+            true,
+            startsNs -> index -> index + 1 == startsNs.size() || startsNs.get(index + 1) > fromNs);
     RunResult run = load(test, reading);
     return new Joined(new Join(test.test(), requests, run.run(), run.steps()), run, samples);
   }
@@ -136,8 +177,14 @@ final class ServerRun {
     }
     try (Cleanup cleanup = new Cleanup()) {
       String copy = cleanup.temporaryFolder("stepline-join-").toString();
-      long seconds = Duration.ofNanos(UnixClock.nowNs() - test.all().startNs()).plus(RECORD_WITHIN).toSeconds();
-      new Recorder(kafka, s3, Progress.NONE, message -> {}).record(new EventChoice(options.run(), RunRange.parse("-" + seconds + "s..", ZoneOffset.UTC)), copy);
+      long seconds =
+          Duration.ofNanos(UnixClock.nowNs() - test.all().startNs())
+              .plus(RECORD_WITHIN)
+              .toSeconds();
+      new Recorder(kafka, s3, Progress.NONE, message -> {})
+          .record(
+              new EventChoice(options.run(), RunRange.parse("-" + seconds + "s..", ZoneOffset.UTC)),
+              copy);
       return loader.load(Inputs.of(copy), reading);
     }
   }

@@ -1,32 +1,33 @@
 package dev.stepline.workflow;
-import dev.stepline.schemas.avro.ServerFigures;
-import dev.stepline.schemas.avro.GpuSample;
-import dev.stepline.analysis.efficiency.NotUnderstoodException;
-import java.util.List;
-import dev.stepline.schemas.KafkaAccess;
-import java.util.function.Consumer;
-import dev.stepline.producers.load.LoadTarget;
-import java.util.stream.Stream;
-import dev.stepline.schemas.BadInputException;
-import dev.stepline.connectors.storage.S3Options;
-import dev.stepline.analysis.diagnosis.ServerSide;
-import dev.stepline.schemas.avro.JoinFigures;
-import java.util.function.BooleanSupplier;
-import java.util.Map;
-import java.util.LinkedHashMap;
-import dev.stepline.producers.events.RunEvents;
-import dev.stepline.producers.spool.Sequence;
-import org.jspecify.annotations.Nullable;
-import dev.stepline.producers.spool.Spool;
-import java.nio.file.Path;
-import dev.stepline.connectors.report.Readings;
-import java.util.stream.Collectors;
-import dev.stepline.schemas.avro.RequestRecord;
+
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
+import dev.stepline.analysis.diagnosis.ServerSide;
 import dev.stepline.analysis.efficiency.Model;
+import dev.stepline.analysis.efficiency.NotUnderstoodException;
 import dev.stepline.analysis.load.LoadFigures;
+import dev.stepline.connectors.storage.S3Options;
+import dev.stepline.producers.events.RunEvents;
+import dev.stepline.producers.load.LoadTarget;
+import dev.stepline.producers.spool.Sequence;
+import dev.stepline.producers.spool.Spool;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.KafkaAccess;
+import dev.stepline.schemas.avro.GpuSample;
+import dev.stepline.schemas.avro.JoinFigures;
+import dev.stepline.schemas.avro.RequestRecord;
+import dev.stepline.schemas.avro.ServerFigures;
+import java.nio.file.Path;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
 /**
  * Watches a server during a load test. What the user has named must be there when it starts; any
  * other part that is missing only gives a reason why it was not checked.
@@ -45,13 +46,18 @@ final class ServerWatch implements AutoCloseable {
   private String whyNoGpus = "";
   private String whyNoMetrics = "";
 
-  ServerWatch(WatchOptions options, @Nullable KafkaAccess kafka, S3Options s3, Consumer<String> messages) {
+  ServerWatch(
+      WatchOptions options, @Nullable KafkaAccess kafka, S3Options s3, Consumer<String> messages) {
     this.options = options;
     this.messages = messages;
     run = options.join() == null ? null : new ServerRun(options.join(), kafka, s3);
     Path config = options.modelConfig();
     try {
-      model = config == null ? null : ModelConfigFile.read(config, json -> new Model(json, options.hardware().weightBits()));
+      model =
+          config == null
+              ? null
+              : ModelConfigFile.read(
+                  config, json -> new Model(json, options.hardware().weightBits()));
     } catch (NotUnderstoodException e) {
       whyNoModel = config + ": " + e.getMessage();
     }
@@ -62,7 +68,9 @@ final class ServerWatch implements AutoCloseable {
     try {
       gpus = options.deep() ? new LocalGpus(options.gpus(), target.url(), messages) : null;
     } catch (BadInputException e) {
-      if (!options.gpus().isEmpty()) { throw e; }
+      if (!options.gpus().isEmpty()) {
+        throw e;
+      }
       whyNoGpus = BadInputException.describe(e);
     }
     try {
@@ -73,7 +81,12 @@ final class ServerWatch implements AutoCloseable {
   }
 
   /** Adds the server's figures and its GPUs' samples to the test's events. */
-  void finish(LoadFigures test, Iterable<RequestRecord> requests, RunEvents events, Spool spool, BooleanSupplier stopped) {
+  void finish(
+      LoadFigures test,
+      Iterable<RequestRecord> requests,
+      RunEvents events,
+      Spool spool,
+      BooleanSupplier stopped) {
     ServerSide side = new ServerSide(test);
     LocalGpus.Readings readings = stopGpus();
     if (metrics == null) {
@@ -103,8 +116,14 @@ final class ServerWatch implements AutoCloseable {
     }
   }
 
-  private ServerRun.@Nullable Joined join(ServerSide side, LoadFigures test, Iterable<RequestRecord> requests, BooleanSupplier stopped) {
-    if (run == null) { return null; }
+  private ServerRun.@Nullable Joined join(
+      ServerSide side,
+      LoadFigures test,
+      Iterable<RequestRecord> requests,
+      BooleanSupplier stopped) {
+    if (run == null) {
+      return null;
+    }
     try {
       if (test.all().succeeded() == 0) {
         throw new BadInputException("no request succeeded");
@@ -113,7 +132,11 @@ final class ServerWatch implements AutoCloseable {
       side.addJoin(joined.join());
       return joined;
     } catch (BadInputException e) {
-      side.figures().setWhyNoJoin(BadInputException.describe(e)).getNotes().add("The test is not joined to the server's run: " + BadInputException.describe(e) + ".");
+      side.figures()
+          .setWhyNoJoin(BadInputException.describe(e))
+          .getNotes()
+          .add(
+              "The test is not joined to the server's run: " + BadInputException.describe(e) + ".");
       return null;
     }
   }
@@ -122,19 +145,35 @@ final class ServerWatch implements AutoCloseable {
   private LocalGpus.@Nullable Readings readingsOf(ServerRun.Joined joined) {
     JoinFigures found = joined.join().figures();
     Map<String, Map<String, Long>> facts = new LinkedHashMap<>();
-    joined.run().run().getDevices().forEach(device -> facts.put(device.getUuid(), device.getProperties()));
+    joined
+        .run()
+        .run()
+        .getDevices()
+        .forEach(device -> facts.put(device.getUuid(), device.getProperties()));
     if (found.getJoinedRequests() < LEAST_JOINED_SHARE * found.getRequests()) {
-      whyNoGpus = "the run " + found.getRun() + " served only some of the requests, so its GPUs are not all of the server's";
+      whyNoGpus =
+          "the run "
+              + found.getRun()
+              + " served only some of the requests, so its GPUs are not all of the server's";
       return null;
-    } else if (facts.isEmpty() || !joined.samples().stream().map(GpuSample::getUuid).collect(Collectors.toSet()).containsAll(facts.keySet())) {
+    } else if (facts.isEmpty()
+        || !joined.samples().stream()
+            .map(GpuSample::getUuid)
+            .collect(Collectors.toSet())
+            .containsAll(facts.keySet())) {
       whyNoGpus += ", and the run " + found.getRun() + " lacks samples of its GPUs";
       return null;
     }
-    joined.samples().forEach(sample -> sample.setTimeNs(requireNonNull(sample.getTimeNs()) - joined.join().aheadNs()));
+    joined
+        .samples()
+        .forEach(
+            sample ->
+                sample.setTimeNs(requireNonNull(sample.getTimeNs()) - joined.join().aheadNs()));
     return new LocalGpus.Readings(facts, joined.samples(), null);
   }
 
-  private void addDeep(ServerSide side, LocalGpus.@Nullable Readings readings, RunEvents events, Spool spool) {
+  private void addDeep(
+      ServerSide side, LocalGpus.@Nullable Readings readings, RunEvents events, Spool spool) {
     if (readings == null) {
       side.figures().setWhyNoGpus(whyNoGpus);
     } else {
@@ -142,11 +181,16 @@ final class ServerWatch implements AutoCloseable {
       readings.facts().keySet().forEach(uuid -> byGpu.put(uuid, spool.sequence(GpuSample.class)));
       for (GpuSample sample : readings.samples()) {
         Sequence<GpuSample> own = byGpu.get(sample.getUuid());
-        if (own != null && side.isNear(requireNonNull(sample.getTimeNs()))) { own.add(sample); }
+        if (own != null && side.isNear(requireNonNull(sample.getTimeNs()))) {
+          own.add(sample);
+        }
       }
-      side.addGpus(readings.facts(), List.<Iterable<GpuSample>>copyOf(byGpu.values()), options.usdPerKwh());
+      side.addGpus(
+          readings.facts(), List.<Iterable<GpuSample>>copyOf(byGpu.values()), options.usdPerKwh());
       int source = 0;
-      for (Sequence<GpuSample> own : byGpu.values()) { events.addSamples(source++, own); }
+      for (Sequence<GpuSample> own : byGpu.values()) {
+        events.addSamples(source++, own);
+      }
       Stream.ofNullable(readings.note()).forEach(side.figures().getNotes()::add);
     }
     if (model == null) {
@@ -156,7 +200,8 @@ final class ServerWatch implements AutoCloseable {
     }
   }
 
-  @Override public void close() {
+  @Override
+  public void close() {
     Stream.ofNullable(gpus).forEach(LocalGpus::close);
     Stream.ofNullable(metrics).forEach(MetricsWatch::close);
   }

@@ -1,10 +1,11 @@
 package dev.stepline.workflow;
+
 import dev.stepline.analysis.efficiency.Hardware;
-import java.time.Duration;
-import org.jspecify.annotations.Nullable;
-import java.nio.file.Path;
-import java.util.List;
 import dev.stepline.schemas.BadInputException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What a load test learns of its server, beyond what the client sees.
@@ -15,17 +16,26 @@ import dev.stepline.schemas.BadInputException;
  * @param usdPerKwh the price of electricity
  * @param join null to leave the server's own run alone
  */
-public record WatchOptions(boolean deep, List<String> gpus, @Nullable Path modelConfig, Hardware hardware, double usdPerKwh, @Nullable JoinOptions join) {
+public record WatchOptions(
+    boolean deep,
+    List<String> gpus,
+    @Nullable Path modelConfig,
+    Hardware hardware,
+    double usdPerKwh,
+    @Nullable JoinOptions join) {
   public static final double USUAL_USD_PER_KWH = 0.1;
 
   /** Only its metrics, and those only if the test is diagnosed. */
-  public static final WatchOptions NONE = new WatchOptions(false, List.of(), null, Hardware.AS_RECORDED, USUAL_USD_PER_KWH, null);
+  public static final WatchOptions NONE =
+      new WatchOptions(false, List.of(), null, Hardware.AS_RECORDED, USUAL_USD_PER_KWH, null);
 
   /**
    * Where the server's own run is.
    *
-   * @param run its id; or with no store, a run's folder, a recording or a file of the plugin or the agent
-   * @param store the service's folder or {@code s3://bucket/prefix}; null to look in Kafka for an id
+   * @param run its id; or with no store, a run's folder, a recording or a file of the plugin or the
+   *     agent
+   * @param store the service's folder or {@code s3://bucket/prefix}; null to look in Kafka for an
+   *     id
    * @param patience how long to wait for the test's steps to get there
    */
   public record JoinOptions(String run, @Nullable String store, Duration patience) {}
@@ -38,5 +48,7 @@ public record WatchOptions(boolean deep, List<String> gpus, @Nullable Path model
   }
 
   /** Whether it asks for something that only a diagnosis shows. */
-  public boolean isWanted() { return deep || join != null; }
+  public boolean isWanted() {
+    return deep || join != null;
+  }
 }

@@ -1,8 +1,12 @@
 package dev.stepline.load;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.io.BufferedInputStream;
+import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.InputStreamReader;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
@@ -12,6 +16,7 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Supplier;
 
 /** An OpenAI-compatible server on loopback, which answers each request as a test tells it to. */
 public final class ScriptedServer implements AutoCloseable {
@@ -23,6 +28,7 @@ public final class ScriptedServer implements AutoCloseable {
   private final List<Exchange> seen = new CopyOnWriteArrayList<>();
   private final AtomicInteger count = new AtomicInteger();
   private final AtomicInteger inFlight = new AtomicInteger();
+  private volatile Supplier<String> metrics;
 
   /** Runs on a thread of the request's own. */
   public interface Script {
@@ -57,6 +63,32 @@ public final class ScriptedServer implements AutoCloseable {
     return sockets.size();
   }
 
+  /** From now on it has this page of metrics. Scrapes are no exchanges. */
+  public void serveMetrics(Supplier<String> page) {
+    metrics = page;
+  }
+
+  private boolean answersScrape(Socket socket, InputStream in) throws IOException {
+    in.mark(1);
+    boolean isGet = in.read() == 'G';
+    in.reset();
+    if (isGet) {
+      new BufferedReader(new InputStreamReader(in, UTF_8))
+          .lines()
+          .takeWhile(line -> !line.isEmpty())
+          .forEach(line -> {});
+      socket
+          .getOutputStream()
+          .write(
+              ("HTTP/1.1 "
+                      + (metrics == null
+                          ? "404 Scripted\r\n\r\n"
+                          : "200 OK\r\n\r\n" + metrics.get()))
+                  .getBytes(UTF_8));
+    }
+    return isGet;
+  }
+
   private void accept() {
     try {
       while (true) {
@@ -74,6 +106,9 @@ public final class ScriptedServer implements AutoCloseable {
       socket.setTcpNoDelay(true);
       InputStream in = new BufferedInputStream(socket.getInputStream());
       while (true) {
+        if (answersScrape(socket, in)) {
+          return;
+        }
         Exchange exchange = new Exchange(socket, in, count, inFlight);
         seen.add(exchange);
         try {

@@ -1,8 +1,8 @@
 package dev.stepline.schemas;
 
 /**
- * The properties of a device that come from NVML. A mask has a bit for each peer, by its NVML index.
- * What the driver does not say is left out.
+ * The properties of a device that come from NVML. A mask has a bit for each peer, by its NVML
+ * index. What the driver does not say is left out.
  */
 public final class DeviceFacts {
   public static final String INDEX = "nvml_index";

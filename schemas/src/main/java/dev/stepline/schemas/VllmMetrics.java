@@ -1,4 +1,5 @@
 package dev.stepline.schemas;
+
 import java.util.Set;
 
 /** The series of vLLM's {@code /metrics} that the analysis reads. */
@@ -16,10 +17,12 @@ public final class VllmMetrics {
   public static final String DECODE_SECONDS = "vllm:request_decode_time_seconds_sum";
 
   /** By the rules of a live run. */
-  public static final Set<String> WATCHED = Set.of(KV_USAGE, FINISHED, FIRST_TOKEN_SECONDS, FIRST_TOKENS, TOKEN_GAP_SECONDS, TOKEN_GAPS);
+  public static final Set<String> WATCHED =
+      Set.of(KV_USAGE, FINISHED, FIRST_TOKEN_SECONDS, FIRST_TOKENS, TOKEN_GAP_SECONDS, TOKEN_GAPS);
 
   /** By a load test. */
-  public static final Set<String> TESTED = Set.of(KV_USAGE, WAITING, PREEMPTIONS, QUEUE_SECONDS, PREFILL_SECONDS, DECODE_SECONDS);
+  public static final Set<String> TESTED =
+      Set.of(KV_USAGE, WAITING, PREEMPTIONS, QUEUE_SECONDS, PREFILL_SECONDS, DECODE_SECONDS);
 
   private VllmMetrics() {}
 }

@@ -114,7 +114,7 @@ final class OpenRun {
         }
       }
       Stream.ofNullable(findings.endRequests()).forEach(parts::add);
-findings.observeTraced(alignments.finish(parts::add));
+      findings.observeTraced(alignments.finish(parts::add));
       segments.cutLast();
       return true;
     } else if (next == null) {

@@ -1,37 +1,39 @@
 package dev.stepline.analysis;
-import org.junit.jupiter.api.Test;
-import dev.stepline.schemas.avro.NvmlBatch;
-import dev.stepline.schemas.AvroTrust;
+
+import static dev.stepline.analysis.TestRun.MS;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.tuple;
+
 import dev.stepline.analysis.state.RunMemory;
-import dev.stepline.schemas.avro.StepBatch;
-import dev.stepline.schemas.avro.StreamKind;
-import dev.stepline.schemas.avro.GpuSample;
+import dev.stepline.schemas.AvroTrust;
 import dev.stepline.schemas.DeviceFacts;
-import java.util.stream.LongStream;
-import dev.stepline.schemas.avro.RunSettings;
+import dev.stepline.schemas.VllmMetrics;
+import dev.stepline.schemas.avro.BatchHeader;
+import dev.stepline.schemas.avro.CorrectionMode;
+import dev.stepline.schemas.avro.Device;
+import dev.stepline.schemas.avro.EngineDetail;
+import dev.stepline.schemas.avro.Finding;
+import dev.stepline.schemas.avro.GpuSample;
+import dev.stepline.schemas.avro.MetricBatch;
 import dev.stepline.schemas.avro.MetricSample;
+import dev.stepline.schemas.avro.NvmlBatch;
+import dev.stepline.schemas.avro.RankStatus;
+import dev.stepline.schemas.avro.RunRecord;
+import dev.stepline.schemas.avro.RunSettings;
+import dev.stepline.schemas.avro.StepBatch;
+import dev.stepline.schemas.avro.StepMark;
+import dev.stepline.schemas.avro.StreamId;
+import dev.stepline.schemas.avro.StreamKind;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
-import org.apache.avro.specific.SpecificRecord;
-import java.util.ArrayList;
-import dev.stepline.schemas.avro.CorrectionMode;
-import dev.stepline.schemas.avro.MetricBatch;
-import dev.stepline.schemas.avro.Device;
-import dev.stepline.schemas.avro.RankStatus;
-import dev.stepline.schemas.avro.BatchHeader;
-import dev.stepline.schemas.avro.Finding;
 import java.util.TreeMap;
 import java.util.stream.IntStream;
-import dev.stepline.schemas.avro.RunRecord;
-import dev.stepline.schemas.avro.StreamId;
-import dev.stepline.schemas.VllmMetrics;
-import dev.stepline.schemas.avro.EngineDetail;
-import dev.stepline.schemas.avro.StepMark;
-import static org.assertj.core.api.Assertions.assertThat;
+import java.util.stream.LongStream;
+import org.apache.avro.specific.SpecificRecord;
+import org.junit.jupiter.api.Test;
 
-import static dev.stepline.analysis.TestRun.MS;
-import static org.assertj.core.api.Assertions.tuple;
 /** The checks that a live run gets from its samples and metrics. Each segment is one window. */
 class LiveChecksTest {
   private static final long SECOND = 1000 * MS;
@@ -56,32 +58,92 @@ class LiveChecksTest {
 
   LiveChecksTest() {
     AvroTrust.ensure();
-    events.add(RunRecord.newBuilder().setRunId(TestRun.ID).setName("live").setSettings(new RunSettings(CorrectionMode.MATCHED, 2000, SEGMENT_SECONDS * SECOND))
-        .setStreams(List.of(new StreamId(StreamKind.STEPS, 0), new StreamId(StreamKind.NVML, 0), new StreamId(StreamKind.METRICS, 0))).build());
+    events.add(
+        RunRecord.newBuilder()
+            .setRunId(TestRun.ID)
+            .setName("live")
+            .setSettings(new RunSettings(CorrectionMode.MATCHED, 2000, SEGMENT_SECONDS * SECOND))
+            .setStreams(
+                List.of(
+                    new StreamId(StreamKind.STEPS, 0),
+                    new StreamId(StreamKind.NVML, 0),
+                    new StreamId(StreamKind.METRICS, 0)))
+            .build());
   }
 
   private BatchHeader header(StreamKind kind) {
-    return BatchHeader.newBuilder().setRunId(TestRun.ID).setStream(new StreamId(kind, 0)).setNumber(second).setWatermarkNs((second + 1) * SECOND).build();
+    return BatchHeader.newBuilder()
+        .setRunId(TestRun.ID)
+        .setStream(new StreamId(kind, 0))
+        .setNumber(second)
+        .setWatermarkNs((second + 1) * SECOND)
+        .build();
   }
 
   private MetricSample counter(String name, String reason, double rise) {
-    return new MetricSample(second * SECOND, name, Map.of("finished_reason", reason), counters.merge(name + reason, rise, Double::sum));
+    return new MetricSample(
+        second * SECOND,
+        name,
+        Map.of("finished_reason", reason),
+        counters.merge(name + reason, rise, Double::sum));
   }
 
   private void run(int segments) {
     for (long until = second + (long) segments * SEGMENT_SECONDS; second < until; second++) {
       long nowNs = second * SECOND;
-      List<StepMark> marks = LongStream.range(0, busy ? 1000 / stepMs : 1).mapToObj(each -> StepMark.newBuilder().setStep(steps++).setShape(TestRun.decode(4))
-          .setBeginNs(nowNs + each * stepMs * MS).setHostEndNs(nowNs + (each + 1) * stepMs * MS).setEngine(EngineDetail.newBuilder().setBusyBefore(busy).build()).build()).toList();
-      RankStatus status = RankStatus.newBuilder().setRank(0).setHost("h").setPid(1).setCollector("ready")
-          .setDevices(List.of(new Device(0, 0, null, "GPU-a0", Map.of(DeviceFacts.SLOWDOWN_CELSIUS, 87L)))).build();
-      events.add(new StepBatch(header(StreamKind.STEPS), marks, List.of(), second == 0 ? status : null, List.of()));
-      events.add(new NvmlBatch(header(StreamKind.NVML), IntStream.range(0, 2).mapToObj(gpu -> GpuSample.newBuilder().setTimeNs(nowNs).setUuid("GPU-a" + gpu).setIndex((long) gpu)
-          .setGpuUtilizationPct(utilizationPct[gpu]).setThrottleReasons(clockReasons).setTemperatureCelsius(celsius).build()).toList(), null));
-      events.add(new MetricBatch(header(StreamKind.METRICS), List.of(new MetricSample(nowNs, VllmMetrics.KV_USAGE, Map.of(), kvShare),
-          counter(VllmMetrics.FINISHED, "stop", 9), counter(VllmMetrics.FINISHED, "abort", 1), counter(VllmMetrics.FINISHED, "error", errors),
-          counter(VllmMetrics.FIRST_TOKENS, "", 10), counter(VllmMetrics.FIRST_TOKEN_SECONDS, "", 10 * firstTokenSeconds),
-          counter(VllmMetrics.TOKEN_GAPS, "", 100), counter(VllmMetrics.TOKEN_GAP_SECONDS, "", 100 * gapSeconds))));
+      List<StepMark> marks =
+          LongStream.range(0, busy ? 1000 / stepMs : 1)
+              .mapToObj(
+                  each ->
+                      StepMark.newBuilder()
+                          .setStep(steps++)
+                          .setShape(TestRun.decode(4))
+                          .setBeginNs(nowNs + each * stepMs * MS)
+                          .setHostEndNs(nowNs + (each + 1) * stepMs * MS)
+                          .setEngine(EngineDetail.newBuilder().setBusyBefore(busy).build())
+                          .build())
+              .toList();
+      RankStatus status =
+          RankStatus.newBuilder()
+              .setRank(0)
+              .setHost("h")
+              .setPid(1)
+              .setCollector("ready")
+              .setDevices(
+                  List.of(
+                      new Device(0, 0, null, "GPU-a0", Map.of(DeviceFacts.SLOWDOWN_CELSIUS, 87L))))
+              .build();
+      events.add(
+          new StepBatch(
+              header(StreamKind.STEPS), marks, List.of(), second == 0 ? status : null, List.of()));
+      events.add(
+          new NvmlBatch(
+              header(StreamKind.NVML),
+              IntStream.range(0, 2)
+                  .mapToObj(
+                      gpu ->
+                          GpuSample.newBuilder()
+                              .setTimeNs(nowNs)
+                              .setUuid("GPU-a" + gpu)
+                              .setIndex((long) gpu)
+                              .setGpuUtilizationPct(utilizationPct[gpu])
+                              .setThrottleReasons(clockReasons)
+                              .setTemperatureCelsius(celsius)
+                              .build())
+                  .toList(),
+              null));
+      events.add(
+          new MetricBatch(
+              header(StreamKind.METRICS),
+              List.of(
+                  new MetricSample(nowNs, VllmMetrics.KV_USAGE, Map.of(), kvShare),
+                  counter(VllmMetrics.FINISHED, "stop", 9),
+                  counter(VllmMetrics.FINISHED, "abort", 1),
+                  counter(VllmMetrics.FINISHED, "error", errors),
+                  counter(VllmMetrics.FIRST_TOKENS, "", 10),
+                  counter(VllmMetrics.FIRST_TOKEN_SECONDS, "", 10 * firstTokenSeconds),
+                  counter(VllmMetrics.TOKEN_GAPS, "", 100),
+                  counter(VllmMetrics.TOKEN_GAP_SECONDS, "", 100 * gapSeconds))));
     }
   }
 
@@ -92,16 +154,30 @@ class LiveChecksTest {
   }
 
   private List<String> told(int segments) {
-    return after(segments).published.stream().map(finding -> finding.getState() + " " + finding.getSeverity() + " " + finding.getRule()).toList();
+    return after(segments).published.stream()
+        .map(finding -> finding.getState() + " " + finding.getSeverity() + " " + finding.getRule())
+        .toList();
   }
 
-  @Test void aHealthyEngineAtItsPowerCapIsCheckedAndQuiet() {
+  @Test
+  void aHealthyEngineAtItsPowerCapIsCheckedAndQuiet() {
     Outcome outcome = after(3);
     assertThat(outcome.published).isEmpty();
-    assertThat(outcome.notChecked()).doesNotContain("gpu-utilization", "gpu-thermal", "multi-gpu", "kv-cache", "kv-growth", "failed-requests", "first-token", "slow-decode", "sla");
+    assertThat(outcome.notChecked())
+        .doesNotContain(
+            "gpu-utilization",
+            "gpu-thermal",
+            "multi-gpu",
+            "kv-cache",
+            "kv-growth",
+            "failed-requests",
+            "first-token",
+            "slow-decode",
+            "sla");
   }
 
-  @Test void anIdleEngineIsNotJudgedByItsGpus() {
+  @Test
+  void anIdleEngineIsNotJudgedByItsGpus() {
     busy = false;
     utilizationPct[0] = 30;
     utilizationPct[1] = 0;
@@ -110,22 +186,28 @@ class LiveChecksTest {
     assertThat(outcome.notChecked()).contains("gpu-utilization", "multi-gpu");
   }
 
-  @Test void aBusyEngineWithIdleGpusWarns() {
+  @Test
+  void aBusyEngineWithIdleGpusWarns() {
     Arrays.fill(utilizationPct, 30);
     assertThat(told(2)).containsExactly("OPEN WARNING gpu-utilization");
   }
 
-  @Test void unevenGpusWarn() {
+  @Test
+  void unevenGpusWarn() {
     utilizationPct[1] = 20;
     assertThat(told(2)).containsExactly("OPEN WARNING multi-gpu");
   }
 
-  @Test void heatIsToldFromTheDevicesOwnLimit() {
+  @Test
+  void heatIsToldFromTheDevicesOwnLimit() {
     celsius = 84;
-    assertThat(after(2).published).extracting(Finding::getSummary, Finding::getRanks).containsExactly(tuple("GPU 0 reached 84 C, and slows down at 87 C", List.of(0)));
+    assertThat(after(2).published)
+        .extracting(Finding::getSummary, Finding::getRanks)
+        .containsExactly(tuple("GPU 0 reached 84 C, and slows down at 87 C", List.of(0)));
   }
 
-  @Test void aFindingNeedsTwoWindowsAndOutlastsOneLull() {
+  @Test
+  void aFindingNeedsTwoWindowsAndOutlastsOneLull() {
     for (long reasons : new long[] {0x20, 0, 0x20, 0}) {
       clockReasons = reasons;
       run(1);
@@ -138,7 +220,8 @@ class LiveChecksTest {
     assertThat(told(0)).containsExactly("OPEN WARNING gpu-thermal", "CLOSED WARNING gpu-thermal");
   }
 
-  @Test void heatThatSlowsStepsIsLeftToTheRegression() {
+  @Test
+  void heatThatSlowsStepsIsLeftToTheRegression() {
     stepMs = 20;
     run(2);
     stepMs = 25;
@@ -146,21 +229,27 @@ class LiveChecksTest {
     assertThat(told(3)).containsExactly("OPEN WARNING step-regression");
   }
 
-  @Test void theKvCacheInformsAsItFillsAndWarnsWhenFull() {
+  @Test
+  void theKvCacheInformsAsItFillsAndWarnsWhenFull() {
     kvShare = 0.85;
     run(2);
     kvShare = 0.99;
-    assertThat(told(2)).containsExactly("OPEN INFO kv-growth", "OPEN WARNING kv-cache", "CLOSED INFO kv-growth");
+    assertThat(told(2))
+        .containsExactly("OPEN INFO kv-growth", "OPEN WARNING kv-cache", "CLOSED INFO kv-growth");
   }
 
-  @Test void errorsAlertAndSlowRepliesOnlyInform() {
+  @Test
+  void errorsAlertAndSlowRepliesOnlyInform() {
     errors = 2;
     firstTokenSeconds = 3;
     gapSeconds = 0.2;
-    assertThat(told(2)).containsExactly("OPEN CRITICAL failed-requests", "OPEN INFO first-token", "OPEN INFO slow-decode");
+    assertThat(told(2))
+        .containsExactly(
+            "OPEN CRITICAL failed-requests", "OPEN INFO first-token", "OPEN INFO slow-decode");
   }
 
-  @Test void aRestartAfterEveryEventChangesNothing() {
+  @Test
+  void aRestartAfterEveryEventChangesNothing() {
     errors = 2;
     celsius = 84;
     utilizationPct[1] = 20;

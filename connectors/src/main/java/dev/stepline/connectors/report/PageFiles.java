@@ -34,7 +34,7 @@ public final class PageFiles {
           "layermap",
           "findings",
           "instructions",
-"load",
+          "load",
           "tables",
           "step",
           "runs",

@@ -1,7 +1,7 @@
 package dev.stepline.connectors.report;
-import dev.stepline.connectors.result.RecordJson;
 
 import dev.stepline.connectors.result.InstructionsJson;
+import dev.stepline.connectors.result.RecordJson;
 import dev.stepline.connectors.result.RunResult;
 import dev.stepline.connectors.result.StepsJson;
 import dev.stepline.schemas.FindingJson;
@@ -46,8 +46,8 @@ public final class RunJson {
             result.timeShares(),
             share -> json.field("label", share.label()).field("ns", share.totalNs()));
     InstructionsJson.writeForPage(json, result.traced());
-RecordJson.write(json.name("load"), result.load());
-RecordJson.write(json.name("server"), run.getServer());
+    RecordJson.write(json.name("load"), result.load());
+    RecordJson.write(json.name("server"), run.getServer());
   }
 
   /** The extent is in nanoseconds if the run is timed, and else in step numbers. */

@@ -1,5 +1,4 @@
 package dev.stepline.connectors.result;
-import dev.stepline.schemas.avro.LoadSummary;
 
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.KernelTotal;
@@ -8,6 +7,7 @@ import dev.stepline.schemas.avro.Device;
 import dev.stepline.schemas.avro.Finding;
 import dev.stepline.schemas.avro.FindingState;
 import dev.stepline.schemas.avro.GpuSample;
+import dev.stepline.schemas.avro.LoadSummary;
 import dev.stepline.schemas.avro.MetricSample;
 import dev.stepline.schemas.avro.RankStatus;
 import dev.stepline.schemas.avro.RunRecord;
@@ -46,7 +46,7 @@ public final class ResultCollector implements Consumer<TimelineRecord> {
   private long sealedSteps;
   private int segment;
   private @Nullable Seal seal;
-private @Nullable LoadSummary load;
+  private @Nullable LoadSummary load;
 
   public ResultCollector() {
     this(Reading.WHOLE);
@@ -110,8 +110,8 @@ private @Nullable LoadSummary load;
     } else if (entry instanceof RankStatus status) {
       workers.put(status.getRank(), status);
     } else if (entry instanceof LoadSummary summary) {
-load = summary;
-} else {
+      load = summary;
+    } else {
       traced.add(entry);
     }
   }
@@ -168,7 +168,7 @@ load = summary;
         List.copyOf(metrics.values()),
         TimeShare.of(steps),
         traced,
-load,
+        load,
         Stream.concat(
                 notices.of(whole, workers.values(), gpusUnmatched).stream(),
                 traced.notices().stream())

@@ -1,9 +1,8 @@
 package dev.stepline.connectors.result;
-import dev.stepline.schemas.avro.LoadSummary;
-import org.jspecify.annotations.Nullable;
 
 import dev.stepline.schemas.KernelTotal;
 import dev.stepline.schemas.avro.Finding;
+import dev.stepline.schemas.avro.LoadSummary;
 import dev.stepline.schemas.avro.RankStatus;
 import dev.stepline.schemas.avro.RunRecord;
 import dev.stepline.schemas.avro.Seal;
@@ -11,6 +10,7 @@ import dev.stepline.schemas.avro.StepTimeline;
 import java.util.List;
 import java.util.function.ToLongFunction;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What tables and pages are made from: a timeline's steps and totals, without its kernels.
@@ -32,7 +32,7 @@ public record RunResult(
     List<MetricSummary> metrics,
     List<TimeShare> timeShares,
     TracedKernels traced,
-@Nullable LoadSummary load,
+    @Nullable LoadSummary load,
     List<String> notices) {
 
   public RunRecord run() {
@@ -55,7 +55,7 @@ public record RunResult(
         metrics,
         timeShares,
         traced,
-load,
+        load,
         Stream.concat(notices.stream(), Stream.of(notice)).toList());
   }
 

@@ -1,6 +1,4 @@
 package dev.stepline.producers.agent;
-import java.util.TreeMap;
-import java.util.stream.Collectors;
 
 import dev.stepline.producers.nvml.GpuSampler;
 import dev.stepline.schemas.BadInputException;
@@ -11,8 +9,10 @@ import dev.stepline.schemas.avro.GpuSample;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.function.Consumer;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Samples the GPUs that workers use, on a thread of its own: a sick GPU can hold up a call. */
@@ -25,7 +25,7 @@ final class GpuSource implements AutoCloseable {
 
   private volatile Map<String, Map<String, Long>> facts = Map.of();
 
-/** What the host lacks is said once. The taker is called on the sampling thread. */
+  /** What the host lacks is said once. The taker is called on the sampling thread. */
   GpuSource(AgentContext agent, GpuAccess access, Consumer<Map<String, GpuSample>> taker) {
     this.agent = agent;
     this.taker = taker;
@@ -38,7 +38,9 @@ final class GpuSource implements AutoCloseable {
   private void start(GpuAccess access) {
     try {
       GpuSampler sampler = access.sampler().get();
-facts = sampler.gpus().stream().collect(Collectors.toMap(GpuSampler.Gpu::uuid, gpu -> sampler.facts(gpu.uuid())));
+      facts =
+          sampler.gpus().stream()
+              .collect(Collectors.toMap(GpuSampler.Gpu::uuid, gpu -> sampler.facts(gpu.uuid())));
       agent
           .messages()
           .accept(
@@ -64,8 +66,11 @@ facts = sampler.gpus().stream().collect(Collectors.toMap(GpuSampler.Gpu::uuid, g
 
   Map<String, Long> propertiesOf(@Nullable String uuid) {
     Map<String, Long> all = new TreeMap<>();
-if (uuid != null) { all.putAll(facts.getOrDefault(uuid, Map.of())); all.putAll(properties.getOrDefault(uuid, Map.of())); }
-return all;
+    if (uuid != null) {
+      all.putAll(facts.getOrDefault(uuid, Map.of()));
+      all.putAll(properties.getOrDefault(uuid, Map.of()));
+    }
+    return all;
   }
 
   private void sample(GpuSampler sampler) {

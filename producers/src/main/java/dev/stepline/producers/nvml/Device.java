@@ -23,7 +23,7 @@ final class Device {
   private static final int ECC_SINCE_DRIVER_LOAD = 0;
 
   private final Gpu gpu;
-private final long handle;
+  private final long handle;
   private final Query utilization;
   private final Query memory;
   private final Query oldMemory;
@@ -51,7 +51,7 @@ private final long handle;
 
   Device(NvmlLibrary library, long handle, Gpu gpu) {
     this.gpu = gpu;
-this.handle = handle;
+    this.handle = handle;
     utilization = query(library, "UtilizationRates", Utilization.request(), handle);
     memory = query(library, "MemoryInfo_v2", MemoryV2.request(), handle);
     oldMemory = query(library, "MemoryInfo", MemoryV1.request(), handle);
@@ -80,9 +80,11 @@ this.handle = handle;
     return new Query(library.find("nvmlDeviceGet" + name), request, inputs);
   }
 
-  long handle() { return handle; }
+  long handle() {
+    return handle;
+  }
 
-Gpu gpu() {
+  Gpu gpu() {
     return gpu;
   }
 

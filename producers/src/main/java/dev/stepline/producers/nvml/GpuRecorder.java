@@ -1,20 +1,23 @@
 package dev.stepline.producers.nvml;
-import dev.stepline.schemas.avro.GpuSample;
-import java.util.concurrent.TimeUnit;
-import java.util.List;
-import java.util.function.Consumer;
-import dev.stepline.schemas.UnixClock;
-import java.time.Duration;
-import java.util.stream.Stream;
-import java.util.Map;
-import java.util.LinkedHashMap;
-import dev.stepline.schemas.Threads;
-import dev.stepline.producers.spool.Sequence;
-import dev.stepline.producers.spool.Spool;
-import java.util.concurrent.ScheduledExecutorService;
 
 import dev.stepline.producers.nvml.GpuSampler.Gpu;
-/** Samples some of this host's GPUs ten times a second, into a temporary file, until it is stopped. */
+import dev.stepline.producers.spool.Sequence;
+import dev.stepline.producers.spool.Spool;
+import dev.stepline.schemas.Threads;
+import dev.stepline.schemas.UnixClock;
+import dev.stepline.schemas.avro.GpuSample;
+import java.time.Duration;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+
+/**
+ * Samples some of this host's GPUs ten times a second, into a temporary file, until it is stopped.
+ */
 public final class GpuRecorder implements AutoCloseable {
   private static final Duration EVERY = Duration.ofMillis(100);
   private static final Duration STOP_WITHIN = Duration.ofSeconds(5);
@@ -43,13 +46,19 @@ public final class GpuRecorder implements AutoCloseable {
   }
 
   private synchronized void keep(GpuSample sample) {
-    if (!stopped) { samples.add(sample); }
+    if (!stopped) {
+      samples.add(sample);
+    }
   }
 
   /** By UUID, under the names of {@link DeviceFacts}. */
-  public Map<String, Map<String, Long>> facts() { return facts; }
+  public Map<String, Map<String, Long>> facts() {
+    return facts;
+  }
 
-  /** Takes the last samples, unless a sick GPU holds that up. They can be read until it is closed. */
+  /**
+   * Takes the last samples, unless a sick GPU holds that up. They can be read until it is closed.
+   */
   public Iterable<GpuSample> stop() {
     thread.execute(this::sample);
     thread.shutdown();
@@ -64,11 +73,14 @@ public final class GpuRecorder implements AutoCloseable {
     return samples;
   }
 
-  @Override public void close() {
+  @Override
+  public void close() {
     synchronized (this) {
       stopped = true;
     }
-    if (thread.isTerminated()) { sampler.close(); }
+    if (thread.isTerminated()) {
+      sampler.close();
+    }
     thread.shutdownNow();
     spool.close();
   }

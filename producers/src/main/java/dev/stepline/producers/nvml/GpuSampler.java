@@ -1,9 +1,9 @@
 package dev.stepline.producers.nvml;
-import java.util.Set;
-import java.util.Map;
 
 import dev.stepline.schemas.avro.GpuSample;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** The GPUs of one host, read by UUID. */
@@ -20,10 +20,15 @@ public interface GpuSampler extends AutoCloseable {
   @Nullable GpuSample sample(String uuid, long timeNs);
 
   /** What does not change, under the names of {@link DeviceFacts}. It takes many calls. */
-  default Map<String, Long> facts(String uuid) { return Map.of(); }
+  default Map<String, Long> facts(String uuid) {
+    return Map.of();
+  }
 
   /** The processes that compute on it, by the host's ids; none where the driver does not say. */
-  default Set<Long> processes(String uuid) { return Set.of(); }
+  default Set<Long> processes(String uuid) {
+    return Set.of();
+  }
 
-  @Override void close();
+  @Override
+  void close();
 }

@@ -94,26 +94,38 @@ final class Layouts {
     }
   }
 
-  /** {@code nvmlPciInfo_t}: {@code | 0 text | 16 u32 domain | 20 u32 bus | 24 u32 device | ... 68}. */
+  /**
+   * {@code nvmlPciInfo_t}: {@code | 0 text | 16 u32 domain | 20 u32 bus | 24 u32 device | ... 68}.
+   */
   static final class PciInfo {
     private PciInfo() {}
 
-    static ByteBuffer request() { return zeros(68); }
+    static ByteBuffer request() {
+      return zeros(68);
+    }
 
     static long address(ByteBuffer struct) {
-      return (unsignedInt(struct, 16) << 16) | (unsignedInt(struct, 20) << 8) | unsignedInt(struct, 24);
+      return (unsignedInt(struct, 16) << 16)
+          | (unsignedInt(struct, 20) << 8)
+          | unsignedInt(struct, 24);
     }
   }
 
-  /** An array of {@code nvmlProcessInfo_t}: {@code | 0 u32 pid | 8 u64 bytes | 16 two MIG ids |}. */
+  /**
+   * An array of {@code nvmlProcessInfo_t}: {@code | 0 u32 pid | 8 u64 bytes | 16 two MIG ids |}.
+   */
   static final class Processes {
     private static final int SIZE_BYTES = 24;
 
     private Processes() {}
 
-    static ByteBuffer request(int count) { return zeros(count * SIZE_BYTES); }
+    static ByteBuffer request(int count) {
+      return zeros(count * SIZE_BYTES);
+    }
 
-    static long pid(ByteBuffer array, int index) { return unsignedInt(array, index * SIZE_BYTES); }
+    static long pid(ByteBuffer array, int index) {
+      return unsignedInt(array, index * SIZE_BYTES);
+    }
   }
 
   /**

@@ -1,17 +1,18 @@
 package dev.stepline.producers.nvml;
-import java.nio.file.Path;
-import java.util.stream.Stream;
-import java.nio.file.Files;
-import java.io.UncheckedIOException;
-import java.io.IOException;
-import java.util.Set;
-import java.util.Optional;
-import java.util.Locale;
-import java.util.List;
-import java.util.HashSet;
 
-import java.net.NetworkInterface;
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.net.InetAddress;
+import java.net.NetworkInterface;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
+
 /** Tells which processes of this host belong to the server on a port, by Linux's {@code /proc}. */
 public final class ListeningServer {
   private static final String LISTENING = "0A";
@@ -24,7 +25,8 @@ public final class ListeningServer {
     for (String table : List.of("tcp", "tcp6")) {
       try (Stream<String> lines = Files.lines(Path.of("/proc/net", table))) {
         // The columns are: slot, local address, remote address, state, five others, inode.
-        lines.map(line -> line.strip().split("\\s+"))
+        lines
+            .map(line -> line.strip().split("\\s+"))
             .filter(row -> row.length > 9 && row[1].endsWith(ending) && row[3].equals(LISTENING))
             .forEach(row -> sockets.add("socket:[" + row[9] + "]"));
       } catch (IOException | UncheckedIOException noSuchTable) {
@@ -37,7 +39,9 @@ public final class ListeningServer {
   public static boolean isHere(String host) {
     try {
       InetAddress address = InetAddress.getByName(host);
-      return address.isLoopbackAddress() || address.isAnyLocalAddress() || NetworkInterface.getByInetAddress(address) != null;
+      return address.isLoopbackAddress()
+          || address.isAnyLocalAddress()
+          || NetworkInterface.getByInetAddress(address) != null;
     } catch (IOException e) {
       return false;
     }
@@ -45,7 +49,8 @@ public final class ListeningServer {
 
   /** Whether it listens there, or descends from a process that does, other than init. */
   public boolean owns(long pid) {
-    return Stream.iterate(ProcessHandle.of(pid), Optional::isPresent, each -> each.flatMap(ProcessHandle::parent))
+    return Stream.iterate(
+            ProcessHandle.of(pid), Optional::isPresent, each -> each.flatMap(ProcessHandle::parent))
         .limit(MOST_ANCESTORS)
         .map(each -> each.orElseThrow().pid())
         .anyMatch(each -> !isInit(each) && listens(each));

@@ -1,7 +1,6 @@
 package dev.stepline.producers.nvml;
-import dev.stepline.producers.nvml.GpuSampler.Gpu;
-import java.util.Set;
 
+import dev.stepline.producers.nvml.GpuSampler.Gpu;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.avro.GpuSample;
 import java.util.HashMap;
@@ -9,6 +8,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Samples the host's GPUs through the driver's management library. Safe for several threads. */
@@ -101,7 +101,9 @@ public final class Nvml implements GpuSampler {
   @Override
   public synchronized Map<String, Long> facts(String uuid) {
     Device device = closed ? null : devicesByBareUuid.get(bare(uuid));
-    return device == null ? Map.of() : new Surroundings(library, device).facts(devicesByBareUuid.values());
+    return device == null
+        ? Map.of()
+        : new Surroundings(library, device).facts(devicesByBareUuid.values());
   }
 
   @Override

@@ -3,11 +3,11 @@ package dev.stepline.producers.nvml;
 /** NVML's return codes, and what they mean to an operator. */
 final class Status {
   static final int SUCCESS = 0;
-static final int NOT_SUPPORTED = 3;
+  static final int NOT_SUPPORTED = 3;
   static final int FUNCTION_NOT_FOUND = 13;
   static final int GPU_NOT_FOUND = 28;
   private static final int INVALID_ARGUMENT = 2;
-  
+
   private static final int NO_PERMISSION = 4;
   private static final int DRIVER_NOT_LOADED = 9;
   private static final int LIBRARY_NOT_FOUND = 12;

@@ -1,20 +1,21 @@
 package dev.stepline.producers.nvml;
-import dev.stepline.schemas.DeviceFacts;
-import java.util.TreeMap;
-import java.util.stream.Stream;
-import java.util.Set;
-import java.util.Map;
-import java.util.HashMap;
-import java.util.stream.IntStream;
-import org.jspecify.annotations.Nullable;
-import java.util.List;
-import java.util.Collection;
-import java.nio.ByteBuffer;
-import java.util.stream.Collectors;
+
 import static java.util.Objects.requireNonNullElse;
 
 import dev.stepline.producers.nvml.Layouts.PciInfo;
 import dev.stepline.producers.nvml.Layouts.Processes;
+import dev.stepline.schemas.DeviceFacts;
+import java.nio.ByteBuffer;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** What is asked of a GPU once: its thermal limit, its links to its peers, and who uses it. */
 final class Surroundings {
@@ -44,7 +45,8 @@ final class Surroundings {
         .filter(celsius -> celsius > 0 && celsius < MOST_CELSIUS)
         .min(Long::compare)
         .ifPresent(celsius -> facts.put(DeviceFacts.SLOWDOWN_CELSIUS, celsius));
-    List<Device> peers = all.stream().filter(peer -> peer != device && peer.gpu().index() < Long.SIZE).toList();
+    List<Device> peers =
+        all.stream().filter(peer -> peer != device && peer.gpu().index() < Long.SIZE).toList();
     addLinks(facts, peers);
     addPcie(facts, peers);
     return facts;
@@ -57,7 +59,10 @@ final class Surroundings {
       return;
     }
     Map<Long, Long> bitsByAddress = new HashMap<>();
-    peers.forEach(peer -> Stream.ofNullable(address("PciInfo_v3", peer.handle())).forEach(address -> bitsByAddress.put(address, bitOf(peer))));
+    peers.forEach(
+        peer ->
+            Stream.ofNullable(address("PciInfo_v3", peer.handle()))
+                .forEach(address -> bitsByAddress.put(address, bitOf(peer))));
     long up = 0;
     long toSwitch = 0;
     long mask = 0;
@@ -97,9 +102,16 @@ final class Surroundings {
 
   Set<Long> processes() {
     int[] count = {MOST_PROCESSES};
-    Query query = query("ComputeRunningProcesses_v3", Processes.request(MOST_PROCESSES), device.handle(), count);
+    Query query =
+        query(
+            "ComputeRunningProcesses_v3",
+            Processes.request(MOST_PROCESSES),
+            device.handle(),
+            count);
     return query.ask(0)
-        ? IntStream.range(0, Math.min(count[0], MOST_PROCESSES)).mapToObj(index -> Processes.pid(query.answer(), index)).collect(Collectors.toSet())
+        ? IntStream.range(0, Math.min(count[0], MOST_PROCESSES))
+            .mapToObj(index -> Processes.pid(query.answer(), index))
+            .collect(Collectors.toSet())
         : Set.of();
   }
 

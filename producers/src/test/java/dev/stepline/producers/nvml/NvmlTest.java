@@ -1,8 +1,4 @@
 package dev.stepline.producers.nvml;
-import java.util.Map;
-import dev.stepline.schemas.DeviceFacts;
-import java.net.ServerSocket;
-import java.net.InetAddress;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -11,10 +7,14 @@ import com.sun.jna.NativeLibrary;
 import dev.stepline.producers.nvml.GpuSampler.Gpu;
 import dev.stepline.producers.testing.FakeLibraries;
 import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.DeviceFacts;
 import dev.stepline.schemas.avro.GpuSample;
+import java.net.InetAddress;
+import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import org.apache.avro.Schema;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -299,28 +299,51 @@ class NvmlTest {
         .hasMessageContaining(words);
   }
 
-
-  @Test void factsTellTheThermalLimitAndEachLinksFarEnd() {
+  @Test
+  void factsTellTheThermalLimitAndEachLinksFarEnd() {
     tell("fake_set_gpus", 4);
     try (Nvml nvml = Nvml.open(path)) {
-      assertThat(nvml.facts(GPU)).isEqualTo(Map.of(DeviceFacts.INDEX, 1L, DeviceFacts.SLOWDOWN_CELSIUS, 87L, DeviceFacts.NVLINKS_UP, 2L, DeviceFacts.NVSWITCH_LINKS, 0L,
-          DeviceFacts.NVLINK_PEERS, 1L, DeviceFacts.PCIE_SWITCH_PEERS, 1L, DeviceFacts.PCIE_NODE_PEERS, 1L));
+      assertThat(nvml.facts(GPU))
+          .isEqualTo(
+              Map.of(
+                  DeviceFacts.INDEX,
+                  1L,
+                  DeviceFacts.SLOWDOWN_CELSIUS,
+                  87L,
+                  DeviceFacts.NVLINKS_UP,
+                  2L,
+                  DeviceFacts.NVSWITCH_LINKS,
+                  0L,
+                  DeviceFacts.NVLINK_PEERS,
+                  1L,
+                  DeviceFacts.PCIE_SWITCH_PEERS,
+                  1L,
+                  DeviceFacts.PCIE_NODE_PEERS,
+                  1L));
       tell("fake_set_nvswitch");
-      assertThat(nvml.facts(GPU)).containsEntry(DeviceFacts.NVSWITCH_LINKS, 2L).containsEntry(DeviceFacts.NVLINK_PEERS, 0L);
+      assertThat(nvml.facts(GPU))
+          .containsEntry(DeviceFacts.NVSWITCH_LINKS, 2L)
+          .containsEntry(DeviceFacts.NVLINK_PEERS, 0L);
       tell("fake_answer", "nvmlDeviceGetNvLinkState", NOT_SUPPORTED);
       assertThat(nvml.facts(GPU)).containsEntry(DeviceFacts.NVLINKS_UP, 0L);
       tell("fake_answer", "nvmlDeviceGetNvLinkState", NO_PERMISSION);
       tell("fake_answer", "nvmlDeviceGetTemperatureThreshold", NOT_SUPPORTED);
-      assertThat(nvml.facts(GPU)).doesNotContainKeys(DeviceFacts.NVLINKS_UP, DeviceFacts.SLOWDOWN_CELSIUS);
+      assertThat(nvml.facts(GPU))
+          .doesNotContainKeys(DeviceFacts.NVLINKS_UP, DeviceFacts.SLOWDOWN_CELSIUS);
     }
   }
 
-  @Test void aServersGpusAreThoseOfTheProcessOnItsPortAndOfItsChildren() throws Exception {
+  @Test
+  void aServersGpusAreThoseOfTheProcessOnItsPortAndOfItsChildren() throws Exception {
     Process worker = new ProcessBuilder("sleep", "60").start();
-    try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress()); Nvml nvml = Nvml.open(path)) {
+    try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress());
+        Nvml nvml = Nvml.open(path)) {
       tell("fake_set_process", 1, (int) worker.pid());
       ListeningServer server = new ListeningServer(socket.getLocalPort());
-      assertThat(nvml.processes(GPU)).containsExactlyInAnyOrder(1L, worker.pid()).filteredOn(server::owns).contains(worker.pid());
+      assertThat(nvml.processes(GPU))
+          .containsExactlyInAnyOrder(1L, worker.pid())
+          .filteredOn(server::owns)
+          .contains(worker.pid());
       assertThat(server.owns(ProcessHandle.current().parent().orElseThrow().pid())).isFalse();
     } finally {
       worker.destroy();

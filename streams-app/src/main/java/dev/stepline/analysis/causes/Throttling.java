@@ -34,10 +34,10 @@ public final class Throttling {
   private static final long IDLE = 0x1;
   private static final long POWER = 0x4 | 0x80;
   private static final long THERMAL = 0x20 | 0x40;
-private static final long POWER_CAP = 0x4;
+  private static final long POWER_CAP = 0x4;
 
-/** The hardware's own slowdown, and its power brake. */
-private static final long PROTECTION = 0x8 | 0x80;
+  /** The hardware's own slowdown, and its power brake. */
+  private static final long PROTECTION = 0x8 | 0x80;
 
   private static final long LEAST_BUSY_PCT = 10;
   private static final int RECENT_SAMPLES = 4;
@@ -62,7 +62,7 @@ private static final long PROTECTION = 0x8 | 0x80;
     long reasons = requireNonNullElse(sample.getThrottleReasons(), 0L);
     String key =
         requireNonNullElse(GpuUuids.bare(sample.getUuid()), stream + "/" + sample.getIndex());
-    
+
     if (mhz == null
         || mhz == 0
         || isIdle(sample)
@@ -95,13 +95,18 @@ private static final long PROTECTION = 0x8 | 0x80;
   }
 
   /** Whether these clock event reasons tell of heat, or of the hardware protecting itself. */
-public static boolean isThrottled(long reasons) { return (reasons & (THERMAL | PROTECTION)) != 0; }
+  public static boolean isThrottled(long reasons) {
+    return (reasons & (THERMAL | PROTECTION)) != 0;
+  }
 
-public static boolean isPowerCapped(long reasons) { return (reasons & POWER_CAP) != 0; }
+  public static boolean isPowerCapped(long reasons) {
+    return (reasons & POWER_CAP) != 0;
+  }
 
-/** An idle GPU lowers its clock by itself. */
+  /** An idle GPU lowers its clock by itself. */
   public static boolean isIdle(GpuSample sample) {
-    return (requireNonNullElse(sample.getThrottleReasons(), 0L) & IDLE) != 0 || requireNonNullElse(sample.getGpuUtilizationPct(), LEAST_BUSY_PCT) < LEAST_BUSY_PCT;
+    return (requireNonNullElse(sample.getThrottleReasons(), 0L) & IDLE) != 0
+        || requireNonNullElse(sample.getGpuUtilizationPct(), LEAST_BUSY_PCT) < LEAST_BUSY_PCT;
   }
 
   private static double toward(double mean, double value, long samples) {
@@ -122,7 +127,7 @@ public static boolean isPowerCapped(long reasons) { return (reasons & POWER_CAP)
   }
 
   /** Null when nothing ties the sample to a rank. */
-public static @Nullable Integer rankOf(RunRecord run, int stream, GpuSample sample) {
+  public static @Nullable Integer rankOf(RunRecord run, int stream, GpuSample sample) {
     if (run.getSettings().getSegmentNs() > 0) {
       return stream;
     }

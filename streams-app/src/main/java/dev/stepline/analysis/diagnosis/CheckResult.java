@@ -1,8 +1,9 @@
 package dev.stepline.analysis.diagnosis;
-import org.jspecify.annotations.Nullable;
-import java.util.stream.Stream;
+
 import dev.stepline.schemas.avro.Finding;
 import java.util.Map;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What one check found.
@@ -13,12 +14,16 @@ import java.util.Map;
 public record CheckResult(Map<String, Finding.Builder> findings, @Nullable String whyNotChecked) {
   static final CheckResult QUIET = new CheckResult(Map.of(), null);
 
-  static CheckResult of(Draft finding) { return new CheckResult(Map.of("", finding.builder()), null); }
+  static CheckResult of(Draft finding) {
+    return new CheckResult(Map.of("", finding.builder()), null);
+  }
 
   /** One cause gives one finding, so of several phases or GPUs only the worst is told. */
   static CheckResult worstOf(Stream<Draft> findings) {
     return findings.max(Draft.WORST_LAST).map(CheckResult::of).orElse(QUIET);
   }
 
-  static CheckResult notChecked(String why) { return new CheckResult(Map.of(), why); }
+  static CheckResult notChecked(String why) {
+    return new CheckResult(Map.of(), why);
+  }
 }

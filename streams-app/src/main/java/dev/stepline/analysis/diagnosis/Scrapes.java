@@ -1,52 +1,75 @@
 package dev.stepline.analysis.diagnosis;
-import java.util.Set;
-import java.util.NavigableMap;
-import org.jspecify.annotations.Nullable;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import dev.stepline.schemas.VllmMetrics;
+import dev.stepline.schemas.avro.EngineTimes;
+import dev.stepline.schemas.avro.KvFigures;
 import dev.stepline.schemas.avro.MetricSample;
-import java.util.stream.Stream;
+import java.util.Collection;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Map;
-import java.util.Collection;
+import java.util.NavigableMap;
+import java.util.Set;
 import java.util.TreeMap;
-import dev.stepline.schemas.VllmMetrics;
-import java.util.Collections;
-import dev.stepline.schemas.avro.EngineTimes;
-import dev.stepline.schemas.avro.KvFigures;
-import static java.util.Objects.requireNonNull;
-import static java.util.Objects.requireNonNullElse;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** A load test's scrapes of vLLM's metrics, each summed over the server's engines. */
 public final class Scrapes {
   /** The KV cache is that of the fullest engine. */
   private final NavigableMap<Long, Map<String, Double>> byTime = new TreeMap<>();
+
   private final Set<String> engines = new HashSet<>();
 
   /** The samples of one scrape have the same time. */
   public void add(MetricSample sample) {
     if (VllmMetrics.TESTED.contains(sample.getName())) {
       engines.add(sample.getLabels().getOrDefault("engine", "0"));
-      byTime.computeIfAbsent(sample.getTimeNs(), unused -> new HashMap<>())
-          .merge(sample.getName(), sample.getValue(), sample.getName().equals(VllmMetrics.KV_USAGE) ? Math::max : Double::sum);
+      byTime
+          .computeIfAbsent(sample.getTimeNs(), unused -> new HashMap<>())
+          .merge(
+              sample.getName(),
+              sample.getValue(),
+              sample.getName().equals(VllmMetrics.KV_USAGE) ? Math::max : Double::sum);
     }
   }
 
-  public boolean isEmpty() { return byTime.isEmpty(); }
+  public boolean isEmpty() {
+    return byTime.isEmpty();
+  }
 
   /** Data-parallel ones; 0 with no scrape. */
-  int engines() { return engines.size(); }
+  int engines() {
+    return engines.size();
+  }
 
   /** Null with too few scrapes in this time. */
   @Nullable KvFigures cacheBetween(long fromNs, long toNs) {
     NavigableMap<Long, Double> shares = series(VllmMetrics.KV_USAGE, fromNs, toNs);
-    if (shares.size() < KvCacheCheck.FEWEST_SCRAPES) { return null; }
+    if (shares.size() < KvCacheCheck.FEWEST_SCRAPES) {
+      return null;
+    }
     Map.Entry<Long, Double> first = requireNonNull(shares.firstEntry());
-    Map.Entry<Long, Double> fullest = Collections.max(shares.entrySet(), Map.Entry.comparingByValue());
+    Map.Entry<Long, Double> fullest =
+        Collections.max(shares.entrySet(), Map.Entry.comparingByValue());
     Double preemptions = rise(VllmMetrics.PREEMPTIONS, fromNs, toNs);
-    return new KvFigures((long) shares.size(), shares.values().stream().mapToDouble(share -> share).average().orElseThrow(), fullest.getValue(),
-        fullest.getKey() > first.getKey() ? Double.valueOf((fullest.getValue() - first.getValue()) * 1e9 / (fullest.getKey() - first.getKey())) : null,
+    return new KvFigures(
+        (long) shares.size(),
+        shares.values().stream().mapToDouble(share -> share).average().orElseThrow(),
+        fullest.getValue(),
+        fullest.getKey() > first.getKey()
+            ? Double.valueOf(
+                (fullest.getValue() - first.getValue()) * 1e9 / (fullest.getKey() - first.getKey()))
+            : null,
         preemptions == null ? null : Long.valueOf(Math.round(preemptions)),
-        series(VllmMetrics.WAITING, fromNs, toNs).values().stream().map(Math::round).max(Long::compare).orElse(null));
+        series(VllmMetrics.WAITING, fromNs, toNs).values().stream()
+            .map(Math::round)
+            .max(Long::compare)
+            .orElse(null));
   }
 
   /** Null unless requests ended in this time. */
@@ -54,7 +77,10 @@ public final class Scrapes {
     Double queue = rise(VllmMetrics.QUEUE_SECONDS, fromNs, toNs);
     Double prefill = rise(VllmMetrics.PREFILL_SECONDS, fromNs, toNs);
     Double decode = rise(VllmMetrics.DECODE_SECONDS, fromNs, toNs);
-    return queue == null || prefill == null || decode == null || prefill + decode < 1e-6 ? null : new EngineTimes(Math.round(queue * 1e9), Math.round(prefill * 1e9), Math.round(decode * 1e9));
+    return queue == null || prefill == null || decode == null || prefill + decode < 1e-6
+        ? null
+        : new EngineTimes(
+            Math.round(queue * 1e9), Math.round(prefill * 1e9), Math.round(decode * 1e9));
   }
 
   /**
@@ -64,9 +90,12 @@ public final class Scrapes {
   private @Nullable Double rise(String name, long fromNs, long toNs) {
     Double before = null;
     double rise = 0;
-    Collection<Double> values = series(name, fromNs, requireNonNullElse(byTime.ceilingKey(toNs), toNs)).values();
+    Collection<Double> values =
+        series(name, fromNs, requireNonNullElse(byTime.ceilingKey(toNs), toNs)).values();
     for (double value : values) {
-      if (before != null && value < before) { return null; }
+      if (before != null && value < before) {
+        return null;
+      }
       rise += before == null ? 0 : value - before;
       before = value;
     }
@@ -75,7 +104,11 @@ public final class Scrapes {
 
   private NavigableMap<Long, Double> series(String name, long fromNs, long toNs) {
     NavigableMap<Long, Double> values = new TreeMap<>();
-    byTime.subMap(fromNs, true, toNs, true).forEach((timeNs, scrape) -> Stream.ofNullable(scrape.get(name)).forEach(value -> values.put(timeNs, value)));
+    byTime
+        .subMap(fromNs, true, toNs, true)
+        .forEach(
+            (timeNs, scrape) ->
+                Stream.ofNullable(scrape.get(name)).forEach(value -> values.put(timeNs, value)));
     return values;
   }
 }

@@ -1,20 +1,25 @@
 package dev.stepline.analysis.diagnosis;
-import java.util.List;
+
 import dev.stepline.schemas.RuleId;
 import dev.stepline.schemas.Text;
-import java.util.LinkedHashMap;
 import dev.stepline.schemas.avro.Finding;
-import java.util.Map;
 import dev.stepline.schemas.avro.Severity;
 import dev.stepline.schemas.avro.SlaCriterion;
-import java.util.stream.Collectors;
 import dev.stepline.schemas.avro.SlaResult;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
 
 /** Each criterion of the SLA that is missed is critical. An SLA that is met is told once. */
 final class SlaCheck implements Check {
-  @Override public RuleId id() { return RuleId.SLA; }
+  @Override
+  public RuleId id() {
+    return RuleId.SLA;
+  }
 
-  @Override public CheckResult ofTest(Tested test) {
+  @Override
+  public CheckResult ofTest(Tested test) {
     List<SlaResult> results = test.summary().getSla();
     if (results.isEmpty()) {
       return CheckResult.notChecked("the test has no SLA");
@@ -22,7 +27,9 @@ final class SlaCheck implements Check {
     Map<String, Finding.Builder> missed = new LinkedHashMap<>();
     for (int i = 0; i < results.size(); i++) {
       if (!results.get(i).getMet()) {
-        missed.put("criterion " + i, missed(test, results.get(i), test.figures().verdicts().get(i).criterion()).builder());
+        missed.put(
+            "criterion " + i,
+            missed(test, results.get(i), test.figures().verdicts().get(i).criterion()).builder());
       }
     }
     if (!missed.isEmpty()) {
@@ -30,19 +37,36 @@ final class SlaCheck implements Check {
     } else if (test.test().getInterrupted()) {
       return CheckResult.notChecked("the test was stopped early; what ran met the SLA");
     }
-    return CheckResult.of(test.finding(Severity.INFO, "The SLA is met: " + results.stream().map(result -> result.getCriterion() + " (" + result.getMeasured() + ")").collect(Collectors.joining("; "))));
+    return CheckResult.of(
+        test.finding(
+            Severity.INFO,
+            "The SLA is met: "
+                + results.stream()
+                    .map(result -> result.getCriterion() + " (" + result.getMeasured() + ")")
+                    .collect(Collectors.joining("; "))));
   }
 
   private static Draft missed(Tested test, SlaResult result, SlaCriterion criterion) {
     String phase = result.getPhase();
-    return test.finding(Severity.CRITICAL, "The SLA asks for " + result.getCriterion() + ", and it "
-            + (result.getMeasured() == null ? "could not be measured" : "was " + result.getMeasured())
-            + (phase == null || test.figures().phases().size() == 1 ? "" : " (phase " + Text.shorten(phase, 60) + ")"))
+    return test.finding(
+            Severity.CRITICAL,
+            "The SLA asks for "
+                + result.getCriterion()
+                + ", and it "
+                + (result.getMeasured() == null
+                    ? "could not be measured"
+                    : "was " + result.getMeasured())
+                + (phase == null || test.figures().phases().size() == 1
+                    ? ""
+                    : " (phase " + Text.shorten(phase, 60) + ")"))
         .whole("requests", result.getRequests())
-        .advise(switch (criterion.getMeasure()) {
-          case FAILURES -> "See what the failed requests said.";
-          case THROUGHPUT -> "Raise the concurrency until throughput stops growing; past that it takes more GPUs, or a smaller or quantised model.";
-          default -> "Search for the highest load that meets it, and add replicas for the rest.";
-        });
+        .advise(
+            switch (criterion.getMeasure()) {
+              case FAILURES -> "See what the failed requests said.";
+              case THROUGHPUT ->
+                  "Raise the concurrency until throughput stops growing; past that it takes more GPUs, or a smaller or quantised model.";
+              default ->
+                  "Search for the highest load that meets it, and add replicas for the rest.";
+            });
   }
 }

@@ -1,19 +1,21 @@
 package dev.stepline.analysis.diagnosis;
-import java.util.function.Function;
-import java.util.List;
-import java.util.NavigableMap;
-import dev.stepline.schemas.avro.StepTimeline;
-import java.util.stream.Stream;
-import java.util.TreeMap;
-import java.util.Map;
-import dev.stepline.schemas.avro.ReferencePoint;
-import java.util.stream.Collectors;
-import dev.stepline.analysis.avro.Expectation;
+
 import static java.util.Objects.requireNonNullElse;
 
+import dev.stepline.analysis.avro.Expectation;
+import dev.stepline.analysis.reconcile.Robust;
 import dev.stepline.analysis.reference.Points;
 import dev.stepline.analysis.reference.Reference;
-import dev.stepline.analysis.reconcile.Robust;
+import dev.stepline.schemas.avro.ReferencePoint;
+import dev.stepline.schemas.avro.StepTimeline;
+import java.util.List;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.TreeMap;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
 /**
  * Divides a step's period into decoding, prompts, and what was slow for its shape. What is usual
  * comes from the run's reference, and for shapes that it lacks from the median of steps like it.
@@ -35,18 +37,33 @@ final class StepCosts {
 
   StepCosts(List<ReferencePoint> learned, List<StepTimeline> steps) {
     learned.forEach(reference::add);
-    List<ReferencePoint> points = steps.stream().flatMap(step -> Stream.ofNullable(Points.of(step.getMark().getShape(), step.getPeriodNs()))).toList();
+    List<ReferencePoint> points =
+        steps.stream()
+            .flatMap(
+                step -> Stream.ofNullable(Points.of(step.getMark().getShape(), step.getPeriodNs())))
+            .toList();
     medianNsByGroup = medians(points.stream(), Points::group, FEWEST_ALIKE);
-    decodeNsByTokens = medians(points.stream().filter(point -> !point.getPrefill()), ReferencePoint::getTokens, 1);
+    decodeNsByTokens =
+        medians(points.stream().filter(point -> !point.getPrefill()), ReferencePoint::getTokens, 1);
   }
 
-  private static <K extends Comparable<K>> NavigableMap<K, Long> medians(Stream<ReferencePoint> points, Function<ReferencePoint, K> key, int fewest) {
+  private static <K extends Comparable<K>> NavigableMap<K, Long> medians(
+      Stream<ReferencePoint> points, Function<ReferencePoint, K> key, int fewest) {
     NavigableMap<K, Long> medians = new TreeMap<>();
-    points.collect(Collectors.groupingBy(key)).forEach((each, group) -> {
-      if (group.size() >= fewest) {
-        medians.put(each, Math.round(Robust.median(group.stream().mapToDouble(point -> (double) point.getPeriodNs()).toArray())));
-      }
-    });
+    points
+        .collect(Collectors.groupingBy(key))
+        .forEach(
+            (each, group) -> {
+              if (group.size() >= fewest) {
+                medians.put(
+                    each,
+                    Math.round(
+                        Robust.median(
+                            group.stream()
+                                .mapToDouble(point -> (double) point.getPeriodNs())
+                                .toArray())));
+              }
+            });
     return medians;
   }
 
@@ -57,7 +74,12 @@ final class StepCosts {
       return new Parts(periodNs, 0, 0);
     }
     long usualNs = usualNs(point);
-    long decodeNs = point.getPrefill() ? Math.min(usualNs, decodeNs(requireNonNullElse(step.getMark().getShape().getDecodeTokens(), 0L))) : usualNs;
+    long decodeNs =
+        point.getPrefill()
+            ? Math.min(
+                usualNs,
+                decodeNs(requireNonNullElse(step.getMark().getShape().getDecodeTokens(), 0L)))
+            : usualNs;
     return new Parts(decodeNs, usualNs - decodeNs, periodNs - usualNs);
   }
 
@@ -69,7 +91,9 @@ final class StepCosts {
       return periodNs > SLOW_FACTOR * expected.getHighNs() ? expected.getPeriodNs() : periodNs;
     }
     long medianNs = medianNsByGroup.getOrDefault(Points.group(point), periodNs);
-    return periodNs > (point.getPrefill() ? LOOSE_SLOW_FACTOR : SLOW_FACTOR) * medianNs ? medianNs : periodNs;
+    return periodNs > (point.getPrefill() ? LOOSE_SLOW_FACTOR : SLOW_FACTOR) * medianNs
+        ? medianNs
+        : periodNs;
   }
 
   /** What decoding so many tokens takes with no prompt beside them. */

@@ -1,31 +1,33 @@
 package dev.stepline.analysis.diagnosis;
-import dev.stepline.analysis.state.StoredValue;
-import dev.stepline.analysis.avro.GpuSums;
-import java.util.stream.Stream;
-import java.util.HashMap;
-import dev.stepline.schemas.DeviceFacts;
-import java.util.function.BooleanSupplier;
-import dev.stepline.schemas.avro.RunRecord;
-import java.util.ArrayList;
-import dev.stepline.analysis.avro.CounterReadings;
-import dev.stepline.schemas.avro.GpuSample;
-import java.util.function.LongSupplier;
-import java.util.List;
-import dev.stepline.schemas.Batches;
-import dev.stepline.schemas.GpuUuids;
-import dev.stepline.analysis.state.RunMemory;
-import java.util.Map;
-import dev.stepline.schemas.Digests;
-import dev.stepline.analysis.avro.WatchWindow;
-import dev.stepline.analysis.avro.WatchHistory;
-import dev.stepline.schemas.avro.MetricSample;
-import java.util.TreeMap;
-import dev.stepline.schemas.VllmMetrics;
-import dev.stepline.schemas.avro.RankStatus;
-import dev.stepline.schemas.avro.Device;
+
 import static java.util.Objects.requireNonNullElse;
 
+import dev.stepline.analysis.avro.CounterReadings;
+import dev.stepline.analysis.avro.GpuSums;
+import dev.stepline.analysis.avro.WatchHistory;
+import dev.stepline.analysis.avro.WatchWindow;
 import dev.stepline.analysis.causes.Throttling;
+import dev.stepline.analysis.state.RunMemory;
+import dev.stepline.analysis.state.StoredValue;
+import dev.stepline.schemas.Batches;
+import dev.stepline.schemas.DeviceFacts;
+import dev.stepline.schemas.Digests;
+import dev.stepline.schemas.GpuUuids;
+import dev.stepline.schemas.VllmMetrics;
+import dev.stepline.schemas.avro.Device;
+import dev.stepline.schemas.avro.GpuSample;
+import dev.stepline.schemas.avro.MetricSample;
+import dev.stepline.schemas.avro.RankStatus;
+import dev.stepline.schemas.avro.RunRecord;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.function.BooleanSupplier;
+import java.util.function.LongSupplier;
+import java.util.stream.Stream;
+
 /**
  * Sums a run's GPU samples and metrics in windows. One closes with the first segment that makes it
  * half a minute long, and a finite run is a single window.
@@ -49,18 +51,33 @@ final class Watch {
     this.run = run;
     this.busyNs = busyNs;
     this.inTrouble = inTrouble;
-    open = memory.value("watch/open", WatchWindow.newBuilder().setGpus(new HashMap<>()).setRises(new HashMap<>()).build());
+    open =
+        memory.value(
+            "watch/open",
+            WatchWindow.newBuilder().setGpus(new HashMap<>()).setRises(new HashMap<>()).build());
     history = memory.value("watch/history", new WatchHistory(new ArrayList<>(), new HashMap<>()));
     counters = memory.value("watch/counters", new CounterReadings(new HashMap<>()));
   }
 
   void add(int stream, GpuSample sample) {
-    String key = requireNonNullElse(GpuUuids.bare(sample.getUuid()), stream + "/" + sample.getIndex());
+    String key =
+        requireNonNullElse(GpuUuids.bare(sample.getUuid()), stream + "/" + sample.getIndex());
     Map<String, GpuSums> gpus = open.get().getGpus();
-    if (sample.getTimeNs() == null || Throttling.isOthers(run, sample) || (gpus.size() >= Batches.MOST_RANKS && !gpus.containsKey(key))) {
+    if (sample.getTimeNs() == null
+        || Throttling.isOthers(run, sample)
+        || (gpus.size() >= Batches.MOST_RANKS && !gpus.containsKey(key))) {
       return;
     }
-    GpuSums sums = reach(sample.getTimeNs()).getGpus().computeIfAbsent(key, unused -> GpuSums.newBuilder().setIndex(sample.getIndex()).setRank(Throttling.rankOf(run, stream, sample)).build());
+    GpuSums sums =
+        reach(sample.getTimeNs())
+            .getGpus()
+            .computeIfAbsent(
+                key,
+                unused ->
+                    GpuSums.newBuilder()
+                        .setIndex(sample.getIndex())
+                        .setRank(Throttling.rankOf(run, stream, sample))
+                        .build());
     GpuTally.count(sums, sample);
   }
 
@@ -69,7 +86,10 @@ final class Watch {
       String key = GpuUuids.bare(device.getUuid());
       Long celsius = device.getProperties().get(DeviceFacts.SLOWDOWN_CELSIUS);
       Map<String, Long> known = history.get().getSlowdownCelsiusByGpu();
-      if (key != null && celsius != null && !known.containsKey(key) && known.size() < Batches.MOST_RANKS) {
+      if (key != null
+          && celsius != null
+          && !known.containsKey(key)
+          && known.size() < Batches.MOST_RANKS) {
         history.edit().getSlowdownCelsiusByGpu().put(key, celsius);
       }
     }
@@ -87,7 +107,10 @@ final class Watch {
     }
     String series = Digests.idOf(sample.getName() + new TreeMap<>(sample.getLabels()), Long.BYTES);
     Map<String, Double> latest = counters.edit().getValues();
-    Double before = latest.size() < MOST_SERIES || latest.containsKey(series) ? latest.put(series, value) : null;
+    Double before =
+        latest.size() < MOST_SERIES || latest.containsKey(series)
+            ? latest.put(series, value)
+            : null;
     // A counter that falls has been reset, and what it missed is not known.
     if (before != null && value >= before && Double.isFinite(value - before)) {
       window.getRises().merge(sample.getName(), value - before, Double::sum);
@@ -112,10 +135,16 @@ final class Watch {
       return;
     }
     WatchWindow window = open.edit();
-    WatchWindow closed = WatchWindow.newBuilder(window).setBusyNs(busyNs.getAsLong() - window.getBusyNs()).build();
+    WatchWindow closed =
+        WatchWindow.newBuilder(window).setBusyNs(busyNs.getAsLong() - window.getBusyNs()).build();
     WatchHistory edited = history.edit();
-    closed.getGpus().forEach((key, gpu) -> gpu.setSlowdownCelsius(edited.getSlowdownCelsiusByGpu().get(key)));
-    edited.setWindows(Stream.concat(Stream.of(closed), edited.getWindows().stream()).limit(KEPT_WINDOWS).toList());
+    closed
+        .getGpus()
+        .forEach((key, gpu) -> gpu.setSlowdownCelsius(edited.getSlowdownCelsiusByGpu().get(key)));
+    edited.setWindows(
+        Stream.concat(Stream.of(closed), edited.getWindows().stream())
+            .limit(KEPT_WINDOWS)
+            .toList());
     window.setStartNs(null);
     window.setBusyNs(busyNs.getAsLong());
     window.setExplained(false);
@@ -125,8 +154,12 @@ final class Watch {
     window.setRises(new HashMap<>());
   }
 
-  boolean isLive() { return run.getSettings().getSegmentNs() > 0; }
+  boolean isLive() {
+    return run.getSettings().getSegmentNs() > 0;
+  }
 
   /** Newest first. */
-  List<WatchWindow> closed() { return history.get().getWindows(); }
+  List<WatchWindow> closed() {
+    return history.get().getWindows();
+  }
 }

@@ -48,10 +48,15 @@ public record Roofline(
     long timeNs =
         uncertain ? requireNonNullElse(busyNs, 0L) : step.getCorrection().getCorrectedWallNs();
     return timeNs <= 0 ? null : over(timeNs, uncertain, cost, peaks, knowsComputePeak);
-}
+  }
 
-static Roofline over(long timeNs, boolean byBusyTime, StepCost cost, @Nullable GpuPeaks peaks, boolean knowsComputePeak) {
-double seconds = timeNs / 1e9;
+  static Roofline over(
+      long timeNs,
+      boolean byBusyTime,
+      StepCost cost,
+      @Nullable GpuPeaks peaks,
+      boolean knowsComputePeak) {
+    double seconds = timeNs / 1e9;
     Position position =
         peaks == null
             ? null

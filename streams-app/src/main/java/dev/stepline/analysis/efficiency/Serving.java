@@ -1,11 +1,13 @@
 package dev.stepline.analysis.efficiency;
-import dev.stepline.schemas.avro.StepTimeline;
-import dev.stepline.schemas.avro.RooflineFigures;
-import org.jspecify.annotations.Nullable;
+
+import static java.util.Objects.requireNonNullElse;
+
 import dev.stepline.schemas.Text;
+import dev.stepline.schemas.avro.RooflineFigures;
+import dev.stepline.schemas.avro.StepTimeline;
 import java.util.List;
 import java.util.Locale;
-import static java.util.Objects.requireNonNullElse;
+import org.jspecify.annotations.Nullable;
 
 /** The roofline of a server's typical steps, for a load test, which knows no single one. */
 public final class Serving {
@@ -19,7 +21,11 @@ public final class Serving {
   public Serving(Model model, Hardware hardware, @Nullable String gpuName, int gpus) {
     this.model = model;
     int stages = requireNonNullElse(hardware.pipelineParallel(), 1);
-    layout = new StepCost.Layout(requireNonNullElse(hardware.tensorParallel(), Math.max(1, gpus / stages)), stages, requireNonNullElse(hardware.kvBits(), Precision.PLAIN_BITS));
+    layout =
+        new StepCost.Layout(
+            requireNonNullElse(hardware.tensorParallel(), Math.max(1, gpus / stages)),
+            stages,
+            requireNonNullElse(hardware.kvBits(), Precision.PLAIN_BITS));
     gpu = hardware.gpu() != null ? hardware.gpu() : gpuName;
     peaks = hardware.peaks(gpu);
     knowsComputePeak = !model.precision().int8() || hardware.peakTflops() != null;
@@ -28,21 +34,35 @@ public final class Serving {
   /** Null if they are known. */
   public @Nullable String whyNoPeaks() {
     if (peaks != null) {
-      return knowsComputePeak ? null : "the model multiplies in INT8, whose peak is not known; give --peak-tflops";
+      return knowsComputePeak
+          ? null
+          : "the model multiplies in INT8, whose peak is not known; give --peak-tflops";
     }
-    return (gpu == null ? "no one kind of GPU is named" : "the peaks of '" + Text.shorten(gpu, 60) + "' are not known") + "; give --gpu, or --peak-tflops and --peak-gbps";
+    return (gpu == null
+            ? "no one kind of GPU is named"
+            : "the peaks of '" + Text.shorten(gpu, 60) + "' are not known")
+        + "; give --gpu, or --peak-tflops and --peak-gbps";
   }
 
   /** All that the figures take as given. */
   public String basis() {
     Precision bits = model.precision();
-    return String.format(Locale.ROOT, "%s with %.2f billion parameters, %.2f billion of them active, at %.4g bits a weight; %s%s%s",
-        model.type(), model.parameters() / 1e9, model.activeParameters() / 1e9,
+    return String.format(
+        Locale.ROOT,
+        "%s with %.2f billion parameters, %.2f billion of them active, at %.4g bits a weight; %s%s%s",
+        model.type(),
+        model.parameters() / 1e9,
+        model.activeParameters() / 1e9,
         model.experts > 0 ? bits.expertBits() : bits.mlpBits(),
         layout.gpus() == 1 ? "one GPU" : layout.gpus() + " GPUs as one engine",
         gpu == null ? "" : " (" + Text.shorten(gpu, 60) + ")",
-        peaks == null ? "" : String.format(Locale.ROOT, ", with dense peaks of %,.0f TFLOP/s and %,.0f GB/s",
-            (bits.fp8() ? peaks.fp8FlopsPerSecond() : peaks.flopsPerSecond()) / 1e12, peaks.bytesPerSecond() / 1e9));
+        peaks == null
+            ? ""
+            : String.format(
+                Locale.ROOT,
+                ", with dense peaks of %,.0f TFLOP/s and %,.0f GB/s",
+                (bits.fp8() ? peaks.fp8FlopsPerSecond() : peaks.flopsPerSecond()) / 1e12,
+                peaks.bytesPerSecond() / 1e9));
   }
 
   public List<String> caveats() {
@@ -62,7 +82,8 @@ public final class Serving {
 
   /** One prompt. Its time may hold other work, so the shares are lower bounds. */
   public RooflineFigures prefill(double tokens, long timeNs) {
-    return figures(new Batch(tokens, 0, 1, Math.round(tokens)), timeNs, StepCost.Accuracy.LOWER_BOUND);
+    return figures(
+        new Batch(tokens, 0, 1, Math.round(tokens)), timeNs, StepCost.Accuracy.LOWER_BOUND);
   }
 
   private RooflineFigures figures(Batch batch, long timeNs, StepCost.Accuracy best) {
@@ -70,7 +91,11 @@ public final class Serving {
     Roofline roofline = Roofline.over(Math.max(1, timeNs), false, cost, peaks, knowsComputePeak);
     Roofline.Position position = roofline.position();
     StepCost.Accuracy accuracy = best == StepCost.Accuracy.COUNTED ? cost.accuracy() : best;
-    return new RooflineFigures(batch.tokens(), timeNs, roofline.flopsPerSecond(), roofline.bytesPerSecond(),
+    return new RooflineFigures(
+        batch.tokens(),
+        timeNs,
+        roofline.flopsPerSecond(),
+        roofline.bytesPerSecond(),
         position == null ? null : position.computeShare(),
         position == null ? null : Double.valueOf(position.bandwidthShare()),
         accuracy.name().toLowerCase(Locale.ROOT));

@@ -1,9 +1,9 @@
 package dev.stepline.analysis.intake;
-import dev.stepline.schemas.VllmMetrics;
 
 import dev.stepline.analysis.state.RunMemory;
 import dev.stepline.schemas.Counter;
 import dev.stepline.schemas.EventCodec;
+import dev.stepline.schemas.VllmMetrics;
 import dev.stepline.schemas.avro.MetricBatch;
 import dev.stepline.schemas.avro.MetricSample;
 import java.util.List;

@@ -80,13 +80,15 @@ public final class SampleInbox extends Inbox {
   }
 
   private static GpuSample screened(GpuSample sample, Arrival arrival) {
-GpuSample kept = screened(sample);
-if (!kept.equals(sample)) { arrival.count(Counter.REJECTED_SAMPLES, 1); }
-return kept;
-}
+    GpuSample kept = screened(sample);
+    if (!kept.equals(sample)) {
+      arrival.count(Counter.REJECTED_SAMPLES, 1);
+    }
+    return kept;
+  }
 
-/** Without its impossible values. */
-public static GpuSample screened(GpuSample sample) {
+  /** Without its impossible values. */
+  public static GpuSample screened(GpuSample sample) {
     List<String> impossible =
         HIGHEST_VALUES.entrySet().stream()
             .filter(

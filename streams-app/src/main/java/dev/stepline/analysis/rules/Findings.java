@@ -1,10 +1,8 @@
 package dev.stepline.analysis.rules;
-import dev.stepline.schemas.avro.LoadSummary;
-import java.util.stream.Stream;
-import dev.stepline.analysis.diagnosis.Diagnostics;
 
 import dev.stepline.analysis.avro.JudgedStep;
 import dev.stepline.analysis.avro.RuleClock;
+import dev.stepline.analysis.diagnosis.Diagnostics;
 import dev.stepline.analysis.reference.Yardstick;
 import dev.stepline.analysis.settings.RuleSettings;
 import dev.stepline.analysis.state.RunMemory;
@@ -14,6 +12,7 @@ import dev.stepline.schemas.WorkRows;
 import dev.stepline.schemas.avro.CaptureRequest;
 import dev.stepline.schemas.avro.Finding;
 import dev.stepline.schemas.avro.GpuSample;
+import dev.stepline.schemas.avro.LoadSummary;
 import dev.stepline.schemas.avro.MetricSample;
 import dev.stepline.schemas.avro.RankStatus;
 import dev.stepline.schemas.avro.ReferencePoint;
@@ -28,6 +27,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -41,10 +41,10 @@ public final class Findings {
   private final List<Rule> rules;
   private final Diagnostics diagnostics;
 
-/** They are asked only when a segment ends, and kept apart so that they cost a step nothing. */
-private final List<Rule> servingRules;
+  /** They are asked only when a segment ends, and kept apart so that they cost a step nothing. */
+  private final List<Rule> servingRules;
 
-private final Ledger ledger;
+  private final Ledger ledger;
   private final StoredValue<RuleClock> clock;
 
   public Findings(
@@ -81,9 +81,15 @@ private final Ledger ledger;
             new TensorCoreRule(),
             new OverheadBudgetRule(memory),
             clocks);
-    this.diagnostics = new Diagnostics(memory, run, settings, yardstick::busyNs, () -> regression.isSuspected() || pressure.isPreempting());
-this.servingRules = ServingRule.allOf(diagnostics);
-this.ledger = new Ledger(memory, "findings", run, settings, subscribers);
+    this.diagnostics =
+        new Diagnostics(
+            memory,
+            run,
+            settings,
+            yardstick::busyNs,
+            () -> regression.isSuspected() || pressure.isPreempting());
+    this.servingRules = ServingRule.allOf(diagnostics);
+    this.ledger = new Ledger(memory, "findings", run, settings, subscribers);
     this.clock = memory.value("rule-clock", RuleClock.newBuilder().build());
   }
 
@@ -119,14 +125,16 @@ this.ledger = new Ledger(memory, "findings", run, settings, subscribers);
 
   public void observeRequest(RequestRecord request) {
     diagnostics.observeRequest(request);
-}
+  }
 
-/** Call after a load test's requests. Null for any other run. */
-public @Nullable LoadSummary endRequests() { return diagnostics.endRequests(); }
+  /** Call after a load test's requests. Null for any other run. */
+  public @Nullable LoadSummary endRequests() {
+    return diagnostics.endRequests();
+  }
 
   /** Takes a GPU sample, a metric or a status from the stream of this number. */
   public void observeSignal(int stream, Object value) {
-diagnostics.observeSignal(stream, value);
+    diagnostics.observeSignal(stream, value);
     for (Rule rule : rules) {
       if (value instanceof GpuSample sample) {
         rule.observeSample(stream, sample);
@@ -144,8 +152,8 @@ diagnostics.observeSignal(stream, value);
       rule.observeEnd(counters);
       publish(rule);
     }
-diagnostics.endSegment();
-servingRules.forEach(this::publish);
+    diagnostics.endSegment();
+    servingRules.forEach(this::publish);
     return ledger.findings().stream()
         .sorted(Comparator.comparingDouble(InstructionRule::timeShareOf).reversed())
         .toList();
@@ -181,7 +189,10 @@ servingRules.forEach(this::publish);
   public List<UncheckedRule> notChecked() {
     List<UncheckedRule> unchecked = new ArrayList<>();
     // A load test has no steps of its own, so the rules about them are not even missed.
-for (Rule rule : diagnostics.isLoadTest() ? servingRules : Stream.concat(rules.stream(), servingRules.stream()).toList()) {
+    for (Rule rule :
+        diagnostics.isLoadTest()
+            ? servingRules
+            : Stream.concat(rules.stream(), servingRules.stream()).toList()) {
       String reason = rule.whyNotChecked();
       if (reason != null) {
         unchecked.add(new UncheckedRule(rule.id().key(), reason));

@@ -1,5 +1,4 @@
 package dev.stepline.analysis.rules;
-import dev.stepline.schemas.VllmMetrics;
 
 import static java.util.Objects.requireNonNullElse;
 
@@ -7,7 +6,6 @@ import dev.stepline.analysis.avro.JudgedStep;
 import dev.stepline.analysis.avro.Pressure;
 import dev.stepline.analysis.avro.Span;
 import dev.stepline.analysis.causes.Verdicts;
-
 import dev.stepline.analysis.reference.Yardstick;
 import dev.stepline.analysis.settings.RuleSettings;
 import dev.stepline.analysis.settings.Threshold;
@@ -16,6 +14,7 @@ import dev.stepline.analysis.state.StoredValue;
 import dev.stepline.schemas.Cause;
 import dev.stepline.schemas.RuleId;
 import dev.stepline.schemas.Text;
+import dev.stepline.schemas.VllmMetrics;
 import dev.stepline.schemas.avro.Certainty;
 import dev.stepline.schemas.avro.EngineDetail;
 import dev.stepline.schemas.avro.Evidence;

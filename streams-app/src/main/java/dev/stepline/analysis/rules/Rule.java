@@ -7,7 +7,6 @@ import dev.stepline.schemas.avro.Finding;
 import dev.stepline.schemas.avro.GpuSample;
 import dev.stepline.schemas.avro.MetricSample;
 import dev.stepline.schemas.avro.RankStatus;
-import dev.stepline.schemas.avro.RequestRecord;
 import dev.stepline.schemas.avro.StepTimeline;
 import dev.stepline.schemas.avro.TracedKernel;
 import java.util.List;
@@ -44,8 +43,6 @@ interface Rule {
   default void observeSample(int stream, GpuSample sample) {}
 
   default void observeMetric(MetricSample sample) {}
-
-  
 
   /** Sees a segment's own counters as it ends. */
   default void observeEnd(Map<String, Long> counters) {}
