@@ -35,6 +35,7 @@ public final class PageFiles {
           "findings",
           "instructions",
 "yardstick",
+          "load",
           "tables",
           "simulation",
           "step",

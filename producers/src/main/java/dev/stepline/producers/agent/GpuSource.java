@@ -9,8 +9,10 @@ import dev.stepline.schemas.avro.GpuSample;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.function.Consumer;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Samples the GPUs that workers use, on a thread of its own: a sick GPU can hold up a call. */
@@ -20,6 +22,8 @@ final class GpuSource implements AutoCloseable {
   private final Consumer<Map<String, GpuSample>> taker;
   private volatile Set<String> wanted = Set.of();
   private volatile Map<String, Map<String, Long>> properties = Map.of();
+
+  private volatile Map<String, Map<String, Long>> facts = Map.of();
 
   /** What the host lacks is said once. The taker is called on the sampling thread. */
   GpuSource(AgentContext agent, GpuAccess access, Consumer<Map<String, GpuSample>> taker) {
@@ -34,6 +38,9 @@ final class GpuSource implements AutoCloseable {
   private void start(GpuAccess access) {
     try {
       GpuSampler sampler = access.sampler().get();
+      facts =
+          sampler.gpus().stream()
+              .collect(Collectors.toMap(GpuSampler.Gpu::uuid, gpu -> sampler.facts(gpu.uuid())));
       agent
           .messages()
           .accept(
@@ -58,7 +65,12 @@ final class GpuSource implements AutoCloseable {
   }
 
   Map<String, Long> propertiesOf(@Nullable String uuid) {
-    return uuid == null ? Map.of() : properties.getOrDefault(uuid, Map.of());
+    Map<String, Long> all = new TreeMap<>();
+    if (uuid != null) {
+      all.putAll(facts.getOrDefault(uuid, Map.of()));
+      all.putAll(properties.getOrDefault(uuid, Map.of()));
+    }
+    return all;
   }
 
   private void sample(GpuSampler sampler) {

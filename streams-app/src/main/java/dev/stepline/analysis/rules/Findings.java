@@ -2,6 +2,7 @@ package dev.stepline.analysis.rules;
 
 import dev.stepline.analysis.avro.JudgedStep;
 import dev.stepline.analysis.avro.RuleClock;
+import dev.stepline.analysis.diagnosis.Diagnostics;
 import dev.stepline.analysis.reference.Yardstick;
 import dev.stepline.analysis.settings.RuleSettings;
 import dev.stepline.analysis.state.RunMemory;
@@ -11,6 +12,7 @@ import dev.stepline.schemas.WorkRows;
 import dev.stepline.schemas.avro.CaptureRequest;
 import dev.stepline.schemas.avro.Finding;
 import dev.stepline.schemas.avro.GpuSample;
+import dev.stepline.schemas.avro.LoadSummary;
 import dev.stepline.schemas.avro.MetricSample;
 import dev.stepline.schemas.avro.RankStatus;
 import dev.stepline.schemas.avro.ReferencePoint;
@@ -25,6 +27,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -36,6 +39,11 @@ public final class Findings {
   private final Yardstick yardstick;
   private final ClockSkewRule clocks;
   private final List<Rule> rules;
+  private final Diagnostics diagnostics;
+
+  /** They are asked only when a segment ends, and kept apart so that they cost a step nothing. */
+  private final List<Rule> servingRules;
+
   private final Ledger ledger;
   private final StoredValue<RuleClock> clock;
 
@@ -73,6 +81,14 @@ public final class Findings {
             new TensorCoreRule(),
             new OverheadBudgetRule(memory),
             clocks);
+    this.diagnostics =
+        new Diagnostics(
+            memory,
+            run,
+            settings,
+            yardstick::busyNs,
+            () -> regression.isSuspected() || pressure.isPreempting());
+    this.servingRules = ServingRule.allOf(diagnostics);
     this.ledger = new Ledger(memory, "findings", run, settings, subscribers);
     this.clock = memory.value("rule-clock", RuleClock.newBuilder().build());
   }
@@ -108,11 +124,17 @@ public final class Findings {
   }
 
   public void observeRequest(RequestRecord request) {
-    rules.forEach(rule -> rule.observeRequest(request));
+    diagnostics.observeRequest(request);
+  }
+
+  /** Call after a load test's requests. Null for any other run. */
+  public @Nullable LoadSummary endRequests() {
+    return diagnostics.endRequests();
   }
 
   /** Takes a GPU sample, a metric or a status from the stream of this number. */
   public void observeSignal(int stream, Object value) {
+    diagnostics.observeSignal(stream, value);
     for (Rule rule : rules) {
       if (value instanceof GpuSample sample) {
         rule.observeSample(stream, sample);
@@ -130,6 +152,8 @@ public final class Findings {
       rule.observeEnd(counters);
       publish(rule);
     }
+    diagnostics.endSegment();
+    servingRules.forEach(this::publish);
     return ledger.findings().stream()
         .sorted(Comparator.comparingDouble(InstructionRule::timeShareOf).reversed())
         .toList();
@@ -164,7 +188,11 @@ public final class Findings {
 
   public List<UncheckedRule> notChecked() {
     List<UncheckedRule> unchecked = new ArrayList<>();
-    for (Rule rule : rules) {
+    // A load test has no steps of its own, so the rules about them are not even missed.
+    for (Rule rule :
+        diagnostics.isLoadTest()
+            ? servingRules
+            : Stream.concat(rules.stream(), servingRules.stream()).toList()) {
       String reason = rule.whyNotChecked();
       if (reason != null) {
         unchecked.add(new UncheckedRule(rule.id().key(), reason));
