@@ -1,4 +1,5 @@
 package dev.stepline.cli;
+import dev.stepline.analysis.efficiency.Roofs;
 
 import static java.util.Objects.requireNonNullElse;
 
@@ -59,7 +60,7 @@ final class EfficiencyPrinter {
 
   private static String describe(Model model, Efficiency efficiency) {
     Integer gpus = efficiency.gpus();
-    GpuPeaks peaks = efficiency.peaks();
+    Roofs roofs = efficiency.roofs();
     return "Model "
         + model.type()
         + ": "
@@ -68,13 +69,7 @@ final class EfficiencyPrinter {
         + figure(model.activeParameters() / 1e9)
         + " active"
         + (gpus == null ? "" : ", on " + gpus + " x " + requireNonNullElse(efficiency.gpu(), "GPU"))
-        + (peaks == null
-            ? ""
-            : " ("
-                + Text.number(Math.round(peaks.flopsPerSecond() / 1e12))
-                + " TFLOP/s, "
-                + Text.number(Math.round(peaks.bytesPerSecond() / 1e9))
-                + " GB/s)")
+        + (roofs == null ? "" : " (" + roofs.text() + ")")
         + ".";
   }
 

@@ -1,4 +1,5 @@
 package dev.stepline.cli;
+import dev.stepline.workflow.Yardsticks;
 
 import dev.stepline.connectors.result.RunResult;
 import dev.stepline.connectors.result.StepsJson;
@@ -48,6 +49,13 @@ final class StepsCommand extends Subcommand {
   private boolean csv;
 
   @Mixin private ModelFlags model = new ModelFlags();
+
+  @Option(
+      names = "--yardstick",
+      paramLabel = "YARDSTICK",
+      description = "Take the roofline's peaks from the calibration in this folder or s3://bucket/prefix.")
+  private @Nullable String yardstick;
+
   @Mixin private S3Flags s3 = new S3Flags();
 
   @Override
@@ -79,7 +87,7 @@ final class StepsCommand extends Subcommand {
   private RunResult printSteps(Main main) {
     Efficiencies.Result read =
         new Efficiencies(s3.options(), new ProgressBars(main.err()))
-            .read(input.inputs(), model.config(), model.hardware());
+            .read(input.inputs(), model.config(), model.hardware(), yardstick());
     RunResult result = read.run();
     Simulation simulation = read.simulation();
     if (json) {
@@ -128,5 +136,13 @@ final class StepsCommand extends Subcommand {
       }
       return false;
     }
+  }
+
+
+  private @Nullable Yardsticks yardstick() {
+    if (yardstick != null && model.config() == null) {
+      throw new BadInputException("the roofline needs --config: the model's config.json");
+    }
+    return yardstick == null ? null : new Yardsticks(Yardsticks.Options.at(yardstick), s3.options());
   }
 }

@@ -37,6 +37,11 @@ public final class Efficiencies {
 
   /** The config is a model's {@code config.json} or its folder; with none there are only joules. */
   public Result read(Inputs inputs, @Nullable Path config, Hardware hardware) {
+    return read(inputs, config, hardware, null);
+  }
+
+  /** The yardstick's calibration of the run's GPU goes before the data sheet. */
+  public Result read(Inputs inputs, @Nullable Path config, Hardware hardware, @Nullable Yardsticks yardstick) {
     List<String> notices = new ArrayList<>();
     Model model = null;
     try {
@@ -62,7 +67,7 @@ public final class Efficiencies {
           read.simulation());
     }
     Efficiency efficiency =
-        new Efficiency(run.steps(), run.run().getDevices(), telemetry, model, hardware);
+        new Efficiency(run.steps(), run.run().getDevices(), telemetry, model, hardware, gpu -> yardstick == null ? null : yardstick.calibration(gpu, notices::add));
     notices.addAll(efficiency.notices());
     for (String notice : notices) {
       run = run.withNotice(notice);

@@ -1,4 +1,5 @@
 package dev.stepline.workflow;
+import dev.stepline.schemas.Calibration;
 import dev.stepline.connectors.folder.SegmentWriter;
 import dev.stepline.schemas.avro.TimelineRecord;
 import dev.stepline.analysis.yardstick.SoloIndex;
@@ -69,6 +70,21 @@ public final class Yardsticks {
     }
   }
 
+  /** Null, with a notice, where that model has none. */
+  @Nullable Calibration calibration(String gpu, Consumer<String> notices) {
+    try (YardstickStore store = new YardstickStore(options.location(), s3)) {
+      Calibration found = store.calibration(gpu);
+      if (found == null) {
+        notices.accept("The yardstick has no calibration of " + gpu + "; its folders are " + modelsText() + ".");
+      }
+      return found;
+    }
+  }
+
+  private String modelsText() {
+    return Text.shorten(String.join(", ", models), 200);
+  }
+
   /** The config is the model's {@code config.json} or its folder. */
   public KernelGaps compare(LayerReport report, @Nullable Path config) {
     return compare(report.run(), report.shown(), report.breakdown(), config);
@@ -129,7 +145,7 @@ public final class Yardsticks {
       return KernelGaps.none(
           gpu,
           "the yardstick has no operators of " + gpu + ", and another model's times say nothing of it; its folders are "
-              + Text.shorten(String.join(", ", models), 200));
+              + modelsText());
     }
     return KernelGaps.of(
         pass,

@@ -216,7 +216,7 @@ class EfficiencyTest {
             Needs.sharedData("models/gpt-oss-20b/config.json"));
     assertThat(steps.succeeded().out())
         .containsPattern("~[56]\\d\\.\\d% memory")
-        .contains("RTX 3090 (71 TFLOP/s, 936 GB/s)");
+        .contains("RTX 3090 (71 TFLOP/s, 936 GB/s, from the data sheet)");
   }
 
   @Test

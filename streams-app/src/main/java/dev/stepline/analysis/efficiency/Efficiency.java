@@ -1,4 +1,6 @@
 package dev.stepline.analysis.efficiency;
+import dev.stepline.schemas.Calibration;
+import dev.stepline.analysis.layers.Layout;
 
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
@@ -10,6 +12,7 @@ import dev.stepline.schemas.avro.StepTimeline;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.Function;
 import java.util.Map;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
@@ -23,7 +26,7 @@ public final class Efficiency {
   private final @Nullable Model model;
   private final StepCost.@Nullable Layout layout;
   private final @Nullable String gpu;
-  private final @Nullable GpuPeaks peaks;
+  private final @Nullable Roofs roofs;
   private final boolean knowsComputePeak;
   private final EnergyMeter meter;
   private final int ranks;
@@ -48,12 +51,18 @@ public final class Efficiency {
       Telemetry telemetry,
       @Nullable Model model,
       Hardware hardware) {
+    this(steps, devices, telemetry, model, hardware, name -> null);
+  }
+
+  /** The calibration of the run's GPU, asked for by its name, goes before the data sheet. */
+  public Efficiency(List<StepTimeline> steps, List<Device> devices, Telemetry telemetry, @Nullable Model model, Hardware hardware,
+      Function<String, @Nullable Calibration> calibrations) {
     this.steps = steps;
     this.model = model;
     ranks = telemetry.ranks.size();
     layout = layout(telemetry, hardware);
     gpu = hardware.gpu() != null ? hardware.gpu() : onlyName(devices, telemetry);
-    peaks = hardware.peaks(gpu);
+    roofs = hardware.roofs(gpu, gpu == null ? null : calibrations.apply(gpu));
     knowsComputePeak = model == null || !model.precision().int8() || hardware.peakTflops() != null;
     meter = new EnergyMeter(telemetry, devices, layout == null ? 0 : layout.gpus());
     if (!steps.isEmpty() && (model != null || !telemetry.gpus.isEmpty())) {
@@ -129,7 +138,7 @@ public final class Efficiency {
                   model == null || layout == null
                       ? null
                       : Roofline.of(
-                          rows.get(i), StepCost.of(model, layout, batch), peaks, knowsComputePeak),
+                          rows.get(i), StepCost.of(model, layout, batch), roofs, knowsComputePeak),
                   known(joules[i]),
                   known(allJoules / batch.tokens())));
     }
@@ -171,7 +180,7 @@ public final class Efficiency {
     if (roofline == null) {
       withoutTime++;
     } else {
-      overPeak += peaks != null && roofline.position() == null ? 1 : 0;
+      overPeak += roofs != null && roofline.position() == null ? 1 : 0;
       unsettled += requireNonNull(Batch.of(step.getMark())).settlesAttention() ? 0 : 1;
     }
   }
@@ -182,7 +191,7 @@ public final class Efficiency {
     } else if (layout == null) {
       notices.add("No roofline: " + UNKNOWN_GPU_COUNT);
       return;
-    } else if (peaks == null) {
+    } else if (roofs == null) {
       notices.add(
           "No share of the roofline: "
               + (gpu == null
@@ -190,7 +199,7 @@ public final class Efficiency {
                   : "the peaks of '" + gpu + "' are not known")
               + "; give --gpu, or --peak-tflops and --peak-gbps.");
     }
-    if (peaks != null && !knowsComputePeak) {
+    if (roofs != null && !knowsComputePeak) {
       notices.add(
           "No share of peak FLOP/s: the model multiplies in INT8, whose peak is not known; give --peak-tflops.");
     }
@@ -240,8 +249,8 @@ public final class Efficiency {
     return gpu;
   }
 
-  public @Nullable GpuPeaks peaks() {
-    return peaks;
+  public @Nullable Roofs roofs() {
+    return roofs;
   }
 
   public @Nullable Integer gpus() {

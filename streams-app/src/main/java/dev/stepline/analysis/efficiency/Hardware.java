@@ -1,4 +1,5 @@
 package dev.stepline.analysis.efficiency;
+import dev.stepline.schemas.Calibration;
 
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Text;
@@ -43,16 +44,13 @@ public record Hardware(
   }
 
   /** Null unless both peaks are known. */
+  @Nullable Roofs roofs(@Nullable String name, @Nullable Calibration measured) {
+    return Roofs.of(name, measured, peakTflops == null ? null : 1e12 * peakTflops, peakGbps == null ? null : 1e9 * peakGbps);
+  }
+
+  /** With no calibration. */
   @Nullable GpuPeaks peaks(@Nullable String name) {
-    GpuPeaks listed = name == null ? null : GpuPeaks.of(name);
-    if (listed == null) {
-      return peakTflops == null || peakGbps == null
-          ? null
-          : new GpuPeaks(1e12 * peakTflops, 1e12 * peakTflops, 1e9 * peakGbps);
-    }
-    return new GpuPeaks(
-        peakTflops == null ? listed.flopsPerSecond() : 1e12 * peakTflops,
-        peakTflops == null ? listed.fp8FlopsPerSecond() : 1e12 * peakTflops,
-        peakGbps == null ? listed.bytesPerSecond() : 1e9 * peakGbps);
+    Roofs roofs = roofs(name, null);
+    return roofs == null ? null : roofs.peaks();
   }
 }

@@ -38,7 +38,7 @@ public record Roofline(
 
   /** Null where the step has no time that can be trusted. */
   static @Nullable Roofline of(
-      StepTimeline step, StepCost cost, @Nullable GpuPeaks peaks, boolean knowsComputePeak) {
+      StepTimeline step, StepCost cost, @Nullable Roofs roofs, boolean knowsComputePeak) {
     boolean uncertain =
         step.getCorrection().getMode() == CorrectionMode.NONE
             && Stream.of(StepFlag.FIRST_OF_CAPTURE, StepFlag.TRANSITION, StepFlag.HOST_TIME_ONLY)
@@ -47,7 +47,13 @@ public record Roofline(
         step.getWork() == null || StepFlag.isIncomplete(step) ? null : step.getWork().getBusyNs();
     long timeNs =
         uncertain ? requireNonNullElse(busyNs, 0L) : step.getCorrection().getCorrectedWallNs();
-    return timeNs <= 0 ? null : over(timeNs, uncertain, cost, peaks, knowsComputePeak);
+    if (timeNs <= 0) {
+      return null;
+    }
+    Roofline possible = over(timeNs, uncertain, cost, roofs == null ? null : roofs.ceiling(), knowsComputePeak);
+    return roofs == null || possible.position == null
+        ? possible
+        : new Roofline(cost, timeNs, uncertain, positionOf(timeNs, cost, roofs.peaks(), knowsComputePeak));
   }
 
   static Roofline over(
@@ -56,15 +62,14 @@ public record Roofline(
       StepCost cost,
       @Nullable GpuPeaks peaks,
       boolean knowsComputePeak) {
-    double seconds = timeNs / 1e9;
-    Position position =
-        peaks == null
-            ? null
-            : new Position(
-                knowsComputePeak ? cost.computeSeconds(peaks) / seconds : null,
-                cost.bytes() / peaks.bytesPerSecond() / seconds);
+    Position position = peaks == null ? null : positionOf(timeNs, cost, peaks, knowsComputePeak);
     return new Roofline(
         cost, timeNs, byBusyTime, position == null || position.isOverPeak() ? null : position);
+  }
+
+  private static Position positionOf(long timeNs, StepCost cost, GpuPeaks peaks, boolean knowsComputePeak) {
+    double seconds = timeNs / 1e9;
+    return new Position(knowsComputePeak ? cost.computeSeconds(peaks) / seconds : null, cost.bytes() / peaks.bytesPerSecond() / seconds);
   }
 
   public double flopsPerSecond() {

@@ -1,4 +1,7 @@
 package dev.stepline.analysis.efficiency;
+import java.util.StringJoiner;
+import dev.stepline.schemas.Text;
+import java.util.function.BiConsumer;
 import java.util.Comparator;
 import java.util.Locale;
 import dev.stepline.schemas.Calibration;
@@ -87,12 +90,16 @@ public record Roofs(GpuPeaks peaks, GpuPeaks ceiling, Basis compute, Basis fp8, 
             .orElse(null);
   }
 
-  /** Such as {@code 700 TFLOP/s calibrated, 3,000 GB/s calibrated}. */
+  /** Such as {@code 71 TFLOP/s, 936 GB/s, from the data sheet}. Unlike bases follow each figure. */
   public String text() {
-    return String.format(Locale.ROOT, "%,.0f TFLOP/s %s, ", peaks.flopsPerSecond() / 1e12, compute.words())
-        + (peaks.fp8FlopsPerSecond() > peaks.flopsPerSecond()
-            ? String.format(Locale.ROOT, "%,.0f in FP8 %s, ", peaks.fp8FlopsPerSecond() / 1e12, fp8.words())
-            : "")
-        + String.format(Locale.ROOT, "%,.0f GB/s %s", peaks.bytesPerSecond() / 1e9, bandwidth.words());
+    boolean alike = compute == fp8 && compute == bandwidth;
+    StringJoiner text = new StringJoiner(", ");
+    BiConsumer<String, Basis> add = (figure, basis) -> text.add(alike ? figure : figure + " " + basis.words());
+    add.accept(Text.number(Math.round(peaks.flopsPerSecond() / 1e12)) + " TFLOP/s", compute);
+    if (peaks.fp8FlopsPerSecond() > peaks.flopsPerSecond()) {
+      add.accept(Text.number(Math.round(peaks.fp8FlopsPerSecond() / 1e12)) + " in FP8", fp8);
+    }
+    add.accept(Text.number(Math.round(peaks.bytesPerSecond() / 1e9)) + " GB/s", bandwidth);
+    return alike ? text + ", " + compute.words() : text.toString();
   }
 }
