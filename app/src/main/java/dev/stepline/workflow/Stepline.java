@@ -1,4 +1,5 @@
 package dev.stepline.workflow;
+import dev.stepline.connectors.report.Report;
 import java.nio.file.Path;
 
 import dev.stepline.analysis.settings.RuleSettings;
@@ -35,7 +36,7 @@ public final class Stepline {
   private final S3Options s3;
   private final Progress progress;
   private final InputLoader loader;
-  private final SegmentWriter.ReportPart reportPart;
+  private final Report.Part reportPart;
 
   /** A run that has been stored, and where its report is. */
   public record StoredRun(RunResult result, String location, String report) {}
@@ -47,10 +48,10 @@ public final class Stepline {
 
   /** With no cluster, whatever needs Kafka starts a broker in this process. */
   public Stepline(@Nullable KafkaAccess kafka, S3Options s3, Progress progress) {
-    this(kafka, s3, progress, SegmentWriter.ReportPart.NONE);
+    this(kafka, s3, progress, Report.Part.NONE);
   }
 
-  private Stepline(@Nullable KafkaAccess kafka, S3Options s3, Progress progress, SegmentWriter.ReportPart reportPart) {
+  private Stepline(@Nullable KafkaAccess kafka, S3Options s3, Progress progress, Report.Part reportPart) {
     this.reportPart = reportPart;
     this.kafka = kafka;
     this.s3 = s3;

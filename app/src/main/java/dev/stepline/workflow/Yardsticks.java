@@ -1,4 +1,6 @@
 package dev.stepline.workflow;
+import dev.stepline.connectors.report.Report;
+import dev.stepline.connectors.folder.RunFolder;
 import dev.stepline.schemas.Calibration;
 import dev.stepline.connectors.folder.SegmentWriter;
 import dev.stepline.schemas.avro.TimelineRecord;
@@ -90,9 +92,11 @@ public final class Yardsticks {
     return compare(report.run(), report.shown(), report.breakdown(), config);
   }
 
-  SegmentWriter.ReportPart reportPart(@Nullable Path config) {
-    return (json, run, timeline) -> {
-      KernelGaps gaps = compareOrSayWhy(run, timeline, config);
+  /** A config that cannot be read fails now. */
+  Report.Part reportPart(@Nullable Path config) {
+    ModelConfigFile.layerKinds(config);
+    return (json, run, folder) -> {
+      KernelGaps gaps = compareOrSayWhy(run, taker -> RunFolder.forEachRecord(folder, taker), config);
       json.name("yardstick").object(() -> gaps.writeFields(json));
     };
   }

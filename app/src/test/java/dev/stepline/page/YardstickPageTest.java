@@ -1,4 +1,5 @@
 package dev.stepline.page;
+import java.nio.file.Files;
 import dev.stepline.testing.Servers;
 import dev.stepline.yardstick.MadeUpSweep;
 import org.junit.jupiter.api.io.TempDir;
@@ -22,6 +23,10 @@ class YardstickPageTest {
       Path trace = MadeUpModel.trace(folder, MadeUpModel.GPU, MadeUpModel.decoding(13), MadeUpModel.LAYER);
       Cli.run("run", trace, "--config", MadeUpModel.config(folder), "--yardstick", store, "--out", folder.resolve("run"), "--bootstrap", Servers.kafka())
           .succeeded();
+
+      byte[] written = Files.readAllBytes(folder.resolve("run/report.html"));
+      Cli.run("report", folder.resolve("run"), "--config", folder, "--yardstick", store).succeeded();
+      assertThat(folder.resolve("run/report.html")).hasBinaryContent(written);
 
       Page report = browser.open(folder.resolve("run/report.html").toUri().toString());
       Page operators = browser.newTab();

@@ -34,9 +34,12 @@ public final class MadeUpModel {
     long atUs = 100;
     for (String kernel : ((layer + " ").repeat(LAYERS) + "fused_add_rms_norm_bf16:4").split(" ", -1)) {
       long timeUs = Long.parseLong(kernel.substring(kernel.indexOf(':') + 1));
-      // One that starts with < is launched to start 3 us before its predecessor ends.
+      // After < it starts 3 us before its predecessor ends. After ! it has a launch of its own.
       atUs -= kernel.startsWith("<") ? 3 : 0;
-      trace.work("kernel", kernel.substring(0, kernel.indexOf(':')).replace("<", ""), atUs, timeUs);
+      if (kernel.startsWith("!")) {
+        trace.launch("cudaLaunchKernel", 11);
+      }
+      trace.work("kernel", kernel.substring(0, kernel.indexOf(':')).replaceFirst("[<!]", ""), atUs, timeUs);
       atUs += timeUs;
     }
     trace.kernel("head_bf16_gemm", 20, atUs, 90).kernel("argmax", 30, atUs + 90, 7);

@@ -144,6 +144,13 @@ class YardstickTest {
   }
 
   @Test
+  void requestsStandForTokensOnlyInAWholeGraph() throws IOException {
+    assertThat(gaps("execute_new_0_cached_16", LAYER).get("compared")).isNotEmpty();
+    assertThat(reasons(gaps("execute_new_0_cached_16", LAYER.replace("flash", "!flash"))))
+        .contains("gemm|its shape is not recorded, and the step gives its requests but not its tokens");
+  }
+
+  @Test
   void anotherGpuModelIsNeverUsed() throws IOException {
     Path trace = MadeUpModel.trace(folder, "NVIDIA H100 PCIe", decoding(16), LAYER);
 

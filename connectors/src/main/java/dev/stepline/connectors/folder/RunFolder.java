@@ -1,4 +1,6 @@
 package dev.stepline.connectors.folder;
+import dev.stepline.schemas.avro.TimelineRecord;
+import java.util.function.Consumer;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
@@ -102,6 +104,15 @@ public final class RunFolder {
       TimelineFile.read(storage.open(TIMELINE), collector);
       collector.requireSealed();
     } catch (IOException | RuntimeException e) {
+      throw BadInputException.of(storage.locationOf(TIMELINE), e);
+    }
+  }
+
+  /** Of its timeline, which is all that the folder needs to have. */
+  public static void forEachRecord(Storage storage, Consumer<TimelineRecord> taker) {
+    try {
+      TimelineFile.read(storage.open(TIMELINE), taker);
+    } catch (IOException e) {
       throw BadInputException.of(storage.locationOf(TIMELINE), e);
     }
   }

@@ -40,17 +40,11 @@ public final class SegmentWriter implements AutoCloseable {
 
   private Attachments attachments = new Attachments("", List.of());
   private final List<String> extras = new ArrayList<>();
-  private ReportPart reportPart = ReportPart.NONE;
+  private Report.Part reportPart = Report.Part.NONE;
   private long records;
 
   private boolean kept;
 
-  /** Adds fields to the report's summary. It can read the timeline any number of times. */
-  public interface ReportPart {
-    ReportPart NONE = (json, result, timeline) -> {};
-
-    void writeFields(JsonOut json, RunResult result, Consumer<Consumer<TimelineRecord>> timeline);
-  }
 
   private interface Content {
     void write(OutputStream out) throws IOException;
@@ -102,7 +96,7 @@ public final class SegmentWriter implements AutoCloseable {
   }
 
   /** Call it before {@link #render}. */
-  public void addToReport(ReportPart part) {
+  public void addToReport(Report.Part part) {
     reportPart = part;
   }
 
@@ -151,7 +145,7 @@ public final class SegmentWriter implements AutoCloseable {
     write(RunFolder.ALIGNMENT, out -> AlignmentJson.write(result, out));
     write(
         RunFolder.REPORT,
-        out -> Report.write(result, Storage.at(staging.toString(), S3Options.DEFAULTS), json -> reportPart.writeFields(json, result, taker -> replay(source, taker)), out));
+        out -> Report.write(result, Storage.at(staging.toString(), S3Options.DEFAULTS), reportPart, out));
     if (workload != null) {
       Reconciliation reconciliation = new Reconciliation(result, workload);
       writeExtra(WorkloadFiles.WORKLOAD, workload::writeWorkload);
@@ -161,13 +155,7 @@ public final class SegmentWriter implements AutoCloseable {
     return notices.isEmpty() ? result : result.withNotice(notices.get(0));
   }
 
-  private static void replay(Path source, Consumer<TimelineRecord> taker) {
-    try {
-      TimelineFile.read(Files.newInputStream(source), taker);
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
-  }
+  
 
   /** An attachment of that name is the original, and so is stored in its place. */
   private void writeExtra(String name, Content content) throws IOException {

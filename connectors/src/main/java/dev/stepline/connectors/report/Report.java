@@ -33,6 +33,13 @@ public final class Report {
   private final boolean allSteps;
   private final boolean allSamples;
 
+  /** Adds to the summary what the run itself does not hold. The folder has its timeline. */
+  public interface Part {
+    Part NONE = (json, result, folder) -> {};
+
+    void writeFields(JsonOut json, RunResult result, Storage folder);
+  }
+
   private Report(JsonOut json, RunResult result, int mostStepRows) {
     this.json = json;
     this.result = result;
@@ -48,16 +55,16 @@ public final class Report {
   /** Of a run with more steps than this, counted for each rank, it holds the outline. */
   public static void write(RunResult result, Storage folder, int mostStepRows, OutputStream out)
       throws IOException {
-    write(result, folder, mostStepRows, json -> {}, out);
+    write(result, folder, mostStepRows, Part.NONE, out);
   }
 
-  /** With more fields in its summary, of what the run itself does not hold. */
-  public static void write(RunResult result, Storage folder, Consumer<JsonOut> more, OutputStream out)
+  /** With more in its summary. */
+  public static void write(RunResult result, Storage folder, Part more, OutputStream out)
       throws IOException {
     write(result, folder, MOST_STEP_ROWS, more, out);
   }
 
-  private static void write(RunResult result, Storage folder, int mostStepRows, Consumer<JsonOut> more, OutputStream out)
+  private static void write(RunResult result, Storage folder, int mostStepRows, Part more, OutputStream out)
       throws IOException {
     out.write(PageFiles.beforeData());
     try (JsonOut json = JsonOut.forPage(out)) {
@@ -67,7 +74,7 @@ public final class Report {
     out.write(PageFiles.afterData());
   }
 
-  private void writeFields(TimelineBlocks file, Consumer<JsonOut> more) {
+  private void writeFields(TimelineBlocks file, Part more) {
     AtomicReference<TimelineIndex> made = new AtomicReference<>();
     json.name("pieces").array(() -> made.set(TimelineIndex.of(file, held::add, this::writePiece)));
     TimelineIndex index = requireNonNull(made.get());
@@ -87,7 +94,7 @@ public final class Report {
               RunJson.writeFields(
                   json, result.seal(), result.findings(), index.isTimed(), index.extent());
             });
-    json.name("summary").object(() -> {RunJson.writeSummary(json, result, result.steps().size()); more.accept(json);});
+    json.name("summary").object(() -> {RunJson.writeSummary(json, result, result.steps().size()); more.writeFields(json, result, file.folder());});
     SimulationJson.writeForPage(json, file.folder());
     json.name("held")
         .object(

@@ -104,8 +104,8 @@ function showTotals(summary) {
       summary.ranks.length > 0 && `${counted(summary.kernels, "kernel")}, ${whole(summary.unattributed_kernels)} unattributed`,
     ])),
     part("time", "Where the time went", timeTable(summary)),
-    part("kernels", "Top kernels, by share of kernel time", topKernelTable(summary)),
     part("yardstick", "Kernels against their time alone, by what could be won", yardstickPart(summary)),
+    part("kernels", "Top kernels, by share of kernel time", topKernelTable(summary)),
     part("instructions", "Traced kernels: what their instructions do", instructionTable(summary)),
     part("ranges", "Ranges that might be steps", ranges.length > 0 && table([
       ["Range, for --step-range", "name", (range) => range.name],

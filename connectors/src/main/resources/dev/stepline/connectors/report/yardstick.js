@@ -9,13 +9,12 @@ function gapTable(gaps, winNs) {
     ["To win, µs", "number", (gap) => micros(gap.win_ns)],
     ["", "", (gap) => (gap.win_ns > 0 ? bar(gap.win_ns, winNs) : "")],
     ["Ratio", "number", (gap) => `${gap.exact ? "" : "~"}${fixed(gap.ratio, 2)}×`],
-    ["Role", "line", (gap) => gap.role],
+    ["Role", "name", (gap) => folding(`gap ${gap.role} ${gap.shape} ${gap.kernel}`, gap.role, [gap.kernel])],
     ["Shape", "words", (gap) => dotted([gap.dtype, gap.shape, gap.shape_from.replace("_", ", ")])],
     ["Calls", "number", (gap) => whole(gap.calls)],
     ["Live, µs", "number", (gap) => micros(gap.live_ns)],
     ["Alone, µs", "number", (gap) => micros(gap.alone_ns)],
-    ["Alone with", "words", aloneWith],
-    ["Kernel", "name", (gap) => longName(gap.kernel)],
+    ["Alone with", "", aloneWith],
   ], gaps.slice(0, MOST_GAPS));
 }
 

@@ -97,6 +97,9 @@ final class PassCalls {
       throw new BadInputException("the config has another number of layers");
     } else if (step == null || batch == null) {
       throw new BadInputException("the pass is not the only one of a step whose tokens are known");
+    } else if (step.getShape().getDecodeTokens() == null && !isOneGraph()) {
+      // A request that is not new may be in the middle of its prompt. A whole graph only decodes.
+      throw new BadInputException("the step gives its requests but not its tokens");
     }
     PlacedShapes shapes = new PlacedShapes(new ModelShapes(config, tensorParallel()), plan, batch, paddedTokens(batch));
     for (int layer = 0; layer < plan.layers(); layer++) {
@@ -107,6 +110,10 @@ final class PassCalls {
     if (step.getShape().getDecodeTokens() == null) {
       notices.add("The step gives only its requests, and each is taken to decode one token.");
     }
+  }
+
+  private boolean isOneGraph() {
+    return inLayers().skip(1).allMatch(LiveCall::isInGraph);
   }
 
   private int tensorParallel() {
