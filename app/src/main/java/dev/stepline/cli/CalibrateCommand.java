@@ -1,36 +1,43 @@
 package dev.stepline.cli;
+
 import dev.stepline.analysis.efficiency.GpuPeaks;
-import picocli.CommandLine.Command;
-import java.util.Locale;
-import picocli.CommandLine.Mixin;
+import dev.stepline.producers.cuda.Calibrator;
 import dev.stepline.schemas.Calibration;
-import java.io.PrintStream;
-import org.jspecify.annotations.Nullable;
+import dev.stepline.schemas.Calibration.Figure;
+import dev.stepline.schemas.JsonOut;
 import dev.stepline.schemas.Spread;
 import dev.stepline.schemas.Text;
-import java.util.Arrays;
-import java.nio.file.Path;
-import dev.stepline.schemas.JsonOut;
-import dev.stepline.producers.cuda.Calibrator;
-import picocli.CommandLine.Option;
 import dev.stepline.workflow.Calibrations;
-
-import dev.stepline.schemas.Calibration.Figure;
+import java.io.PrintStream;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.Locale;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
 
 @Command(
     name = "calibrate",
-    description = "Measure the bandwidth, launch latency and GEMM rate that this GPU reaches. It needs no Python.")
+    description =
+        "Measure the bandwidth, launch latency and GEMM rate that this GPU reaches. It needs no Python.")
 final class CalibrateCommand extends Subcommand {
-  @Option(names = "--device", paramLabel = "N", description = "CUDA's number for the GPU. Default: 0.")
+  @Option(
+      names = "--device",
+      paramLabel = "N",
+      description = "CUDA's number for the GPU. Default: 0.")
   private int device;
 
   @Option(
       names = "--cublas",
       paramLabel = "FILE",
-      description = "libcublasLt.so.12 or .13, for the GEMM rates. Default: where the loader looks.")
+      description =
+          "libcublasLt.so.12 or .13, for the GEMM rates. Default: where the loader looks.")
   private @Nullable Path cublas;
 
-  @Option(names = "--even-if-in-use", description = "Measure a GPU whose memory another process holds.")
+  @Option(
+      names = "--even-if-in-use",
+      description = "Measure a GPU whose memory another process holds.")
   private boolean evenIfInUse;
 
   @Option(
@@ -47,7 +54,8 @@ final class CalibrateCommand extends Subcommand {
   @Override
   void run(Main main) {
     Calibrations.Result result =
-        new Calibrations(s3.options()).measure(new Calibrator.Options(device, cublas, evenIfInUse), store);
+        new Calibrations(s3.options())
+            .measure(new Calibrator.Options(device, cublas, evenIfInUse), store);
     Calibration measured = result.calibration();
     GpuPeaks listed = GpuPeaks.of(measured.gpu());
     if (json) {
@@ -56,7 +64,10 @@ final class CalibrateCommand extends Subcommand {
             () -> {
               measured.writeFields(out);
               out.name("data_sheet")
-                  .object(() -> Arrays.stream(Figure.values()).forEach(each -> out.field(each.key(), peakOf(each, listed))));
+                  .object(
+                      () ->
+                          Arrays.stream(Figure.values())
+                              .forEach(each -> out.field(each.key(), peakOf(each, listed))));
               out.field("stored", result.stored());
             });
       }
@@ -70,7 +81,9 @@ final class CalibrateCommand extends Subcommand {
 
   private static void print(Calibration measured, @Nullable GpuPeaks listed, PrintStream out) {
     out.println(Text.shorten(measured.gpu(), 100));
-    TextTable table = new TextTable("Figure", ">Median", "Unit", ">Least", ">Most", ">Of data sheet", "Not measured");
+    TextTable table =
+        new TextTable(
+            "Figure", ">Median", "Unit", ">Least", ">Most", ">Of data sheet", "Not measured");
     for (Figure figure : Figure.values()) {
       Spread spread = measured.figures().get(figure);
       Double peak = peakOf(figure, listed);
@@ -119,7 +132,9 @@ final class CalibrateCommand extends Subcommand {
       case MEMORY_READ_BYTES_PER_SECOND, MEMORY_COPY_BYTES_PER_SECOND -> listed.bytesPerSecond();
       case GEMM_BF16_FLOPS_PER_SECOND, GEMM_FP16_FLOPS_PER_SECOND -> listed.flopsPerSecond();
       case GEMM_FP8_FLOPS_PER_SECOND ->
-          listed.fp8FlopsPerSecond() > listed.flopsPerSecond() ? Double.valueOf(listed.fp8FlopsPerSecond()) : null;
+          listed.fp8FlopsPerSecond() > listed.flopsPerSecond()
+              ? Double.valueOf(listed.fp8FlopsPerSecond())
+              : null;
       default -> null;
     };
   }

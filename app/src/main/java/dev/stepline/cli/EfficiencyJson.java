@@ -1,10 +1,10 @@
 package dev.stepline.cli;
-import dev.stepline.analysis.efficiency.Roofs;
 
 import dev.stepline.analysis.efficiency.Efficiency;
 import dev.stepline.analysis.efficiency.GpuPeaks;
 import dev.stepline.analysis.efficiency.Model;
 import dev.stepline.analysis.efficiency.Roofline;
+import dev.stepline.analysis.efficiency.Roofs;
 import dev.stepline.analysis.efficiency.StepCost;
 import dev.stepline.analysis.efficiency.StepEfficiency;
 import dev.stepline.connectors.result.StepsJson;
@@ -27,7 +27,7 @@ final class EfficiencyJson implements StepsJson.Additions {
   private void overview(JsonOut json) {
     Model model = efficiency.model();
     Roofs roofs = efficiency.roofs();
-GpuPeaks peaks = roofs == null ? null : roofs.peaks();
+    GpuPeaks peaks = roofs == null ? null : roofs.peaks();
     json.field("model_type", model == null ? null : model.type())
         .field("parameters", model == null ? null : model.parameters())
         .field("active_parameters", model == null ? null : model.activeParameters())
@@ -35,8 +35,8 @@ GpuPeaks peaks = roofs == null ? null : roofs.peaks();
         .field("gpus", efficiency.gpus())
         .field("peak_flops_per_second", peaks == null ? null : Math.round(peaks.flopsPerSecond()))
         .field("peak_bytes_per_second", peaks == null ? null : Math.round(peaks.bytesPerSecond()))
-.field("peak_flops_basis", roofs == null ? null : roofs.compute())
-.field("peak_bytes_basis", roofs == null ? null : roofs.bandwidth());
+        .field("peak_flops_basis", roofs == null ? null : roofs.compute())
+        .field("peak_bytes_basis", roofs == null ? null : roofs.bandwidth());
     json.name("kinds")
         .objects(
             efficiency.kinds(),

@@ -1,13 +1,12 @@
 package dev.stepline.cli;
-import dev.stepline.analysis.efficiency.Roofs;
 
 import static java.util.Objects.requireNonNullElse;
 
 import dev.stepline.analysis.efficiency.Efficiency;
-import dev.stepline.analysis.efficiency.GpuPeaks;
 import dev.stepline.analysis.efficiency.KindEfficiency;
 import dev.stepline.analysis.efficiency.Model;
 import dev.stepline.analysis.efficiency.Roofline;
+import dev.stepline.analysis.efficiency.Roofs;
 import dev.stepline.analysis.efficiency.StepCost;
 import dev.stepline.schemas.Text;
 import java.io.PrintStream;

@@ -1,26 +1,29 @@
 package dev.stepline.cli;
-import java.util.ArrayList;
-import java.util.LinkedHashMap;
-import picocli.CommandLine.Mixin;
-import org.jspecify.annotations.Nullable;
-import java.util.function.Consumer;
-import java.util.Map;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.stepline.analysis.yardstick.SoloTable;
+import dev.stepline.connectors.report.OperatorPage;
 import dev.stepline.schemas.BadInputException;
+import dev.stepline.workflow.Extraction;
 import java.io.ByteArrayOutputStream;
 import java.io.PrintStream;
-import dev.stepline.connectors.report.OperatorPage;
-import picocli.CommandLine.Parameters;
-import picocli.CommandLine.Command;
-import java.util.List;
-import dev.stepline.workflow.Extraction;
-import dev.stepline.analysis.yardstick.SoloTable;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
-import static java.nio.charset.StandardCharsets.UTF_8;
+import picocli.CommandLine.Parameters;
 
 @Command(
     name = "extract",
-    description = "Make one table of a sweep's traces and of Nsight Compute CSVs, and store it as a yardstick.")
+    description =
+        "Make one table of a sweep's traces and of Nsight Compute CSVs, and store it as a yardstick.")
 final class ExtractCommand extends Subcommand {
   private static final String PAGE = "operators.html";
 
@@ -33,19 +36,26 @@ final class ExtractCommand extends Subcommand {
   @Option(
       names = "--out",
       paramLabel = "OUT",
-      description = "Also write the tables and a page of plots in this folder or s3://bucket/prefix.")
+      description =
+          "Also write the tables and a page of plots in this folder or s3://bucket/prefix.")
   private @Nullable String out;
 
   @Option(
       names = "--store",
       paramLabel = "YARDSTICK",
-      description = "Add the GPU results to this folder or s3://bucket/prefix, and take calibrations from it.")
+      description =
+          "Add the GPU results to this folder or s3://bucket/prefix, and take calibrations from it.")
   private @Nullable String store;
 
-  @Option(names = "--best", description = "Print only the fastest back end and MoE setting of each shape.")
+  @Option(
+      names = "--best",
+      description = "Print only the fastest back end and MoE setting of each shape.")
   private boolean best;
 
-  @Option(names = "--gpu", paramLabel = "NAME", description = "For files that do not name their GPU.")
+  @Option(
+      names = "--gpu",
+      paramLabel = "NAME",
+      description = "For files that do not name their GPU.")
   private @Nullable String gpu;
 
   @Option(

@@ -1,29 +1,34 @@
 package dev.stepline.cli;
-import java.util.LinkedHashMap;
-import org.jspecify.annotations.Nullable;
-import java.util.EnumSet;
-import java.util.Map;
-import java.io.PrintStream;
-import java.util.function.Function;
-import dev.stepline.analysis.yardstick.SoloRow;
-import java.math.BigDecimal;
-import java.util.EnumMap;
-import java.util.Set;
+
 import dev.stepline.analysis.efficiency.Roofs;
-import java.util.List;
-import dev.stepline.analysis.sweep.SweepCase;
+import dev.stepline.analysis.sweep.CaseResult.Machine;
 import dev.stepline.analysis.sweep.Dim;
+import dev.stepline.analysis.sweep.SweepCase;
+import dev.stepline.analysis.yardstick.SoloResult;
+import dev.stepline.analysis.yardstick.SoloRow;
 import dev.stepline.analysis.yardstick.SoloTable;
 import dev.stepline.schemas.JsonOut;
-import dev.stepline.analysis.yardstick.SoloResult;
-
+import java.io.PrintStream;
+import java.math.BigDecimal;
 import java.math.MathContext;
-import dev.stepline.analysis.sweep.CaseResult.Machine;
+import java.util.EnumMap;
+import java.util.EnumSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 
 /** Writes the tables of {@code operators extract} as JSON or CSV. */
 final class ExtractExport {
   private static final List<String> COUNTERS =
-      List.of(SoloResult.DRAM_BYTES_PER_SECOND, "dram_pct", "compute_pct", "occupancy_pct", "l2_hit_pct");
+      List.of(
+          SoloResult.DRAM_BYTES_PER_SECOND,
+          "dram_pct",
+          "compute_pct",
+          "occupancy_pct",
+          "l2_hit_pct");
 
   private final SoloTable table;
 
@@ -59,13 +64,17 @@ final class ExtractExport {
             table.rows(),
             row -> {
               columns.writeFields(json, row);
-              json.name("sizes").object(() -> sizes(row).forEach((dim, size) -> json.field(dim.key(), size)));
+              json.name("sizes")
+                  .object(() -> sizes(row).forEach((dim, size) -> json.field(dim.key(), size)));
             });
     choiceColumns().writeObjects(json.name("best"), table.choices());
     json.name("skipped")
         .objects(
             table.skipped(),
-            skipped -> json.field("id", skipped.id()).field("status", skipped.status()).field("reason", skipped.reason()));
+            skipped ->
+                json.field("id", skipped.id())
+                    .field("status", skipped.status())
+                    .field("reason", skipped.reason()));
     json.field("notices", table.notices());
   }
 
@@ -98,7 +107,8 @@ final class ExtractExport {
     return sizes;
   }
 
-  static @Nullable Object ofCase(@Nullable SoloRow row, Function<SweepCase, @Nullable Object> part) {
+  static @Nullable Object ofCase(
+      @Nullable SoloRow row, Function<SweepCase, @Nullable Object> part) {
     SweepCase known = row == null ? null : row.result().sweepCase();
     return known == null ? null : part.apply(known);
   }
@@ -126,8 +136,11 @@ final class ExtractExport {
             .add("roofline_share", row -> scaled(row.roofShare(), 1))
             .add("bound", SoloRow::bound)
             .add("times_best", row -> scaled(row.timesBest(), 1))
-            .add("tuning", row -> ofCase(row, known -> known.tuning().isEmpty() ? null : known.tuningText()));
-    COUNTERS.forEach(name -> columns.add(name, row -> scaled(row.result().counters().get(name), 1)));
+            .add(
+                "tuning",
+                row -> ofCase(row, known -> known.tuning().isEmpty() ? null : known.tuningText()));
+    COUNTERS.forEach(
+        name -> columns.add(name, row -> scaled(row.result().counters().get(name), 1)));
     return columns
         .add("kernels", row -> row.result().kernels())
         .add("kernel", row -> row.result().kernel())
@@ -138,7 +151,9 @@ final class ExtractExport {
   private static List<String> versions(@Nullable Machine machine) {
     return machine == null
         ? List.of()
-        : machine.versions().entrySet().stream().map(each -> each.getKey() + " " + each.getValue()).toList();
+        : machine.versions().entrySet().stream()
+            .map(each -> each.getKey() + " " + each.getValue())
+            .toList();
   }
 
   private static Columns<SoloTable.Choice> choiceColumns() {
@@ -149,7 +164,9 @@ final class ExtractExport {
         .add("tunings", SoloTable.Choice::tunings)
         .add("best_tuning", choice -> ofCase(choice.bestTuning(), SweepCase::tuningText))
         .add("best_tuning_ns", choice -> medianNs(choice.bestTuning()))
-        .add("median_tuning_ns", choice -> choice.medianTuningNs() == null ? null : Math.round(choice.medianTuningNs()));
+        .add(
+            "median_tuning_ns",
+            choice -> choice.medianTuningNs() == null ? null : Math.round(choice.medianTuningNs()));
   }
 
   private static @Nullable Long medianNs(@Nullable SoloRow row) {
@@ -160,6 +177,7 @@ final class ExtractExport {
   static @Nullable BigDecimal scaled(@Nullable Double value, double unit) {
     return value == null
         ? null
-        : new BigDecimal(BigDecimal.valueOf(value / unit).round(new MathContext(6)).toPlainString());
+        : new BigDecimal(
+            BigDecimal.valueOf(value / unit).round(new MathContext(6)).toPlainString());
   }
 }

@@ -1,22 +1,24 @@
 package dev.stepline.cli;
-import java.util.LinkedHashMap;
-import org.jspecify.annotations.Nullable;
-import java.util.TreeMap;
-import java.util.Map;
-import java.util.stream.Collectors;
-import java.util.HashMap;
-import java.io.PrintStream;
-import java.util.function.Function;
-import dev.stepline.analysis.yardstick.SoloRow;
-import dev.stepline.analysis.layers.KernelNames;
+
+import static java.util.Objects.requireNonNull;
+
 import dev.stepline.analysis.efficiency.Roofs;
-import java.util.List;
-import java.util.Locale;
+import dev.stepline.analysis.layers.KernelNames;
 import dev.stepline.analysis.sweep.SweepCase;
+import dev.stepline.analysis.yardstick.SoloResult;
+import dev.stepline.analysis.yardstick.SoloRow;
 import dev.stepline.analysis.yardstick.SoloTable;
 import dev.stepline.schemas.Text;
-import dev.stepline.analysis.yardstick.SoloResult;
-import static java.util.Objects.requireNonNull;
+import java.io.PrintStream;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** Prints the results of operators that ran alone, device by device. */
 final class ExtractPrinter {
@@ -33,7 +35,8 @@ final class ExtractPrinter {
   }
 
   void print(boolean onlyBest) {
-    Map<String, List<SoloTable.Choice>> choices = byHeading(table.choices(), SoloTable.Choice::best);
+    Map<String, List<SoloTable.Choice>> choices =
+        byHeading(table.choices(), SoloTable.Choice::best);
     byHeading(table.rows(), row -> row)
         .forEach(
             (heading, rows) -> {
@@ -56,7 +59,11 @@ final class ExtractPrinter {
 
   private static <T> Map<String, List<T>> byHeading(List<T> items, Function<T, SoloRow> row) {
     return items.stream()
-        .collect(Collectors.groupingBy(item -> heading(row.apply(item).result()), LinkedHashMap::new, Collectors.toList()));
+        .collect(
+            Collectors.groupingBy(
+                item -> heading(row.apply(item).result()),
+                LinkedHashMap::new,
+                Collectors.toList()));
   }
 
   private static String heading(SoloResult result) {
@@ -71,8 +78,22 @@ final class ExtractPrinter {
   private void results(List<SoloRow> rows) {
     TextTable text =
         new TextTable(
-            "Operator", "Type", "Shape", "Back end", ">Median us", ">Spread", ">Runs", ">TFLOP/s", ">GB/s",
-            ">Of roof", "Bound", ">Of best", ">DRAM GB/s", ">DRAM %", ">SM %", "Tuning or kernel");
+            "Operator",
+            "Type",
+            "Shape",
+            "Back end",
+            ">Median us",
+            ">Spread",
+            ">Runs",
+            ">TFLOP/s",
+            ">GB/s",
+            ">Of roof",
+            "Bound",
+            ">Of best",
+            ">DRAM GB/s",
+            ">DRAM %",
+            ">SM %",
+            "Tuning or kernel");
     Map<List<@Nullable Object>, Integer> counts = new HashMap<>();
     int leftOut = 0;
     for (SoloRow row : rows) {
@@ -120,7 +141,16 @@ final class ExtractPrinter {
 
   private void best(List<SoloTable.Choice> choices) {
     TextTable text =
-        new TextTable("Operator", "Type", "Shape", "Best", ">Median us", ">Of roof", "Runner-up", ">Of best", "");
+        new TextTable(
+            "Operator",
+            "Type",
+            "Shape",
+            "Best",
+            ">Median us",
+            ">Of roof",
+            "Runner-up",
+            ">Of best",
+            "");
     for (SoloTable.Choice choice : choices) {
       SweepCase known = requireNonNull(choice.best().result().sweepCase());
       SoloRow second = choice.runnerUp();
@@ -144,9 +174,17 @@ final class ExtractPrinter {
   }
 
   private void tunings(List<SoloTable.Choice> choices) {
-    List<SoloTable.Choice> tuned = choices.stream().filter(choice -> choice.bestTuning() != null).toList();
+    List<SoloTable.Choice> tuned =
+        choices.stream().filter(choice -> choice.bestTuning() != null).toList();
     TextTable text =
-        new TextTable("Operator", "Type", "Shape", "Best MoE setting", ">Median us", ">Tried", ">Middle one takes");
+        new TextTable(
+            "Operator",
+            "Type",
+            "Shape",
+            "Best MoE setting",
+            ">Median us",
+            ">Tried",
+            ">Middle one takes");
     for (SoloTable.Choice choice : tuned) {
       SoloResult result = requireNonNull(choice.bestTuning()).result();
       SweepCase known = requireNonNull(result.sweepCase());
@@ -169,15 +207,22 @@ final class ExtractPrinter {
         table.skipped().stream()
             .collect(
                 Collectors.groupingBy(
-                    each -> each.status().replace('_', ' ') + (each.reason() == null ? "" : ": " + each.reason()),
+                    each ->
+                        each.status().replace('_', ' ')
+                            + (each.reason() == null ? "" : ": " + each.reason()),
                     TreeMap::new,
                     Collectors.counting()));
     counts.entrySet().stream()
         .sorted(Map.Entry.<String, Long>comparingByValue().reversed())
         .limit(MOST_REASONS)
-        .forEach(each -> line("No time for " + Text.count(each.getValue(), "case") + ", " + each.getKey()));
+        .forEach(
+            each ->
+                line("No time for " + Text.count(each.getValue(), "case") + ", " + each.getKey()));
     if (counts.size() > MOST_REASONS) {
-      line("... and " + Text.count(counts.size() - MOST_REASONS, "more reason") + "; --json lists them.");
+      line(
+          "... and "
+              + Text.count(counts.size() - MOST_REASONS, "more reason")
+              + "; --json lists them.");
     }
   }
 
@@ -194,7 +239,9 @@ final class ExtractPrinter {
   }
 
   private static @Nullable String figure(@Nullable Double value, double unit) {
-    return value == null ? null : String.format(Locale.ROOT, value < unit ? "%.2g" : "%,.1f", value / unit);
+    return value == null
+        ? null
+        : String.format(Locale.ROOT, value < unit ? "%.2g" : "%,.1f", value / unit);
   }
 
   private void line(String text) {

@@ -1,5 +1,4 @@
 package dev.stepline.cli;
-import dev.stepline.analysis.yardstick.KernelGaps;
 
 import static java.util.Objects.requireNonNull;
 
@@ -13,6 +12,7 @@ import dev.stepline.analysis.passes.PassRow;
 import dev.stepline.analysis.passes.PlacedWork;
 import dev.stepline.analysis.passes.RankLayers;
 import dev.stepline.analysis.passes.TimeByCategory;
+import dev.stepline.analysis.yardstick.KernelGaps;
 import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.JsonOut;
 import dev.stepline.workflow.LayerReport;
@@ -29,7 +29,7 @@ final class LayerExport {
   private final @Nullable PassBreakdown breakdown;
   private final @Nullable PassRow layer;
   private final @Nullable PassRow other;
- private final @Nullable KernelGaps gaps;
+  private final @Nullable KernelGaps gaps;
 
   /** One piece of work, by its place in its row. */
   private record Work(PassRow row, int place) {
@@ -42,8 +42,12 @@ final class LayerExport {
     }
   }
 
-  LayerExport(LayerReport report, @Nullable PassRow layer, @Nullable PassRow other, @Nullable KernelGaps gaps) {
- this.gaps = gaps;
+  LayerExport(
+      LayerReport report,
+      @Nullable PassRow layer,
+      @Nullable PassRow other,
+      @Nullable KernelGaps gaps) {
+    this.gaps = gaps;
     this.report = report;
     this.rank = report.shown();
     this.breakdown = report.breakdown();
@@ -62,7 +66,7 @@ final class LayerExport {
                       .toList(),
                   out);
       case YARDSTICK -> YardstickPrinter.csv(requireNonNull(gaps), out);
- case KINDS -> kindColumns().printCsv(kinds(), out);
+      case KINDS -> kindColumns().printCsv(kinds(), out);
       case KERNELS -> {
         if (layer != null && other != null) {
           pairColumns().printCsv(KernelPair.of(layer, other), out);
@@ -100,8 +104,9 @@ final class LayerExport {
                       writeCategories(json, kind.byCategory());
                     });
             writeLayers(json);
- Stream.ofNullable(gaps).forEach(known -> json.name("yardstick").object(() -> known.writeFields(json)));
- json.field("notices", report.run().notices());
+            Stream.ofNullable(gaps)
+                .forEach(known -> json.name("yardstick").object(() -> known.writeFields(json)));
+            json.field("notices", report.run().notices());
           });
     }
   }

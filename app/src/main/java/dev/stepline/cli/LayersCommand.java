@@ -1,16 +1,17 @@
 package dev.stepline.cli;
-import dev.stepline.analysis.yardstick.KernelGaps;
-import dev.stepline.schemas.Text;
-import dev.stepline.workflow.Yardsticks;
+
 import static java.util.Objects.requireNonNullElse;
 
 import dev.stepline.analysis.layers.KernelCategories;
 import dev.stepline.analysis.layers.LayerFinder;
 import dev.stepline.analysis.passes.PassRow;
+import dev.stepline.analysis.yardstick.KernelGaps;
 import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Text;
 import dev.stepline.workflow.LayerOptions;
 import dev.stepline.workflow.LayerReport;
 import dev.stepline.workflow.Layers;
+import dev.stepline.workflow.Yardsticks;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.EnumSet;
@@ -178,7 +179,9 @@ final class LayersCommand extends Subcommand {
         Table usual = gaps != null ? Table.YARDSTICK : one == null ? Table.LAYERS : Table.KERNELS;
         new LayerExport(report, one, other, gaps).csv(requireNonNullElse(table, usual), main.out());
         printer.heading();
-        Stream.ofNullable(gaps).flatMap(known -> known.notices().stream()).forEach(notice -> main.err().println(Text.shorten(notice, 1000)));
+        Stream.ofNullable(gaps)
+            .flatMap(known -> known.notices().stream())
+            .forEach(notice -> main.err().println(Text.shorten(notice, 1000)));
       }
       case TEXT, COMPUTE_FLOW -> {
         printer.heading();

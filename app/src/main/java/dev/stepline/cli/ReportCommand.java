@@ -1,13 +1,13 @@
 package dev.stepline.cli;
-import org.jspecify.annotations.Nullable;
-import java.nio.file.Path;
-import dev.stepline.workflow.Yardsticks;
-import dev.stepline.schemas.BadInputException;
-import picocli.CommandLine.Option;
 
+import dev.stepline.schemas.BadInputException;
 import dev.stepline.workflow.Simulations;
+import dev.stepline.workflow.Yardsticks;
+import java.nio.file.Path;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
 @Command(
@@ -21,7 +21,8 @@ final class ReportCommand extends Subcommand {
   @Option(
       names = {"--config", "--model-config"},
       paramLabel = "FILE",
-      description = "With --yardstick, the model's config.json or its folder: gives kernels their shapes.")
+      description =
+          "With --yardstick, the model's config.json or its folder: gives kernels their shapes.")
   private @Nullable Path config;
 
   @Mixin private YardstickFlags yardstick = new YardstickFlags();
@@ -36,6 +37,7 @@ final class ReportCommand extends Subcommand {
     main.out()
         .println(
             "Report: "
-                + new Simulations(s3.options(), new ProgressBars(main.err())).writeReport(run, yardsticks, config));
+                + new Simulations(s3.options(), new ProgressBars(main.err()))
+                    .writeReport(run, yardsticks, config));
   }
 }

@@ -19,7 +19,7 @@ final class RunCommand extends Subcommand {
   @Mixin private InputFlags input = new InputFlags();
   @Mixin private LayerKindsFlag model = new LayerKindsFlag();
   @Mixin private YardstickFlags yardstick = new YardstickFlags();
- @Mixin private FollowFlags follow = new FollowFlags();
+  @Mixin private FollowFlags follow = new FollowFlags();
 
   @Mixin private RunFlags flags = new RunFlags();
 
@@ -29,6 +29,8 @@ final class RunCommand extends Subcommand {
         main,
         out,
         (stepline, output) ->
-            stepline.withYardstick(yardstick.open(flags.s3()), model.config()).run(follow.applyTo(input.inputs()).withModelConfig(model.config()), output));
+            stepline
+                .withYardstick(yardstick.open(flags.s3()), model.config())
+                .run(follow.applyTo(input.inputs()).withModelConfig(model.config()), output));
   }
 }

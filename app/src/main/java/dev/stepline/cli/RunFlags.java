@@ -1,7 +1,7 @@
 package dev.stepline.cli;
-import dev.stepline.connectors.storage.S3Options;
 
 import dev.stepline.connectors.result.StepsJson;
+import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.schemas.Progress;
 import dev.stepline.workflow.Efficiencies;
 import dev.stepline.workflow.Inputs;
@@ -33,8 +33,8 @@ final class RunFlags {
   @Mixin private S3Flags s3 = new S3Flags();
 
   S3Options s3() {
- return s3.options();
-}
+    return s3.options();
+  }
 
   void runAndPrint(Main main, String out, BiFunction<Stepline, Output, Stepline.StoredRun> work) {
     Stepline.StoredRun run =

@@ -1,5 +1,4 @@
 package dev.stepline.cli;
-import dev.stepline.workflow.Yardsticks;
 
 import dev.stepline.connectors.result.RunResult;
 import dev.stepline.connectors.result.StepsJson;
@@ -8,6 +7,7 @@ import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.avro.OperatorGrouping;
 import dev.stepline.workflow.Efficiencies;
 import dev.stepline.workflow.OperatorTables;
+import dev.stepline.workflow.Yardsticks;
 import java.util.Arrays;
 import java.util.Map;
 import java.util.Optional;
@@ -53,7 +53,8 @@ final class StepsCommand extends Subcommand {
   @Option(
       names = "--yardstick",
       paramLabel = "YARDSTICK",
-      description = "Take the roofline's peaks from the calibration in this folder or s3://bucket/prefix.")
+      description =
+          "Take the roofline's peaks from the calibration in this folder or s3://bucket/prefix.")
   private @Nullable String yardstick;
 
   @Mixin private S3Flags s3 = new S3Flags();
@@ -138,11 +139,12 @@ final class StepsCommand extends Subcommand {
     }
   }
 
-
   private @Nullable Yardsticks yardstick() {
     if (yardstick != null && model.config() == null) {
       throw new BadInputException("the roofline needs --config: the model's config.json");
     }
-    return yardstick == null ? null : new Yardsticks(Yardsticks.Options.at(yardstick), s3.options());
+    return yardstick == null
+        ? null
+        : new Yardsticks(Yardsticks.Options.at(yardstick), s3.options());
   }
 }

@@ -1,10 +1,11 @@
 package dev.stepline.cli;
+
 import dev.stepline.connectors.storage.S3Options;
-import java.util.List;
-import dev.stepline.workflow.Yardsticks;
-import org.jspecify.annotations.Nullable;
-import java.util.ArrayList;
 import dev.stepline.schemas.BadInputException;
+import dev.stepline.workflow.Yardsticks;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
 /** The yardstick that kernels are held against, and what a run may not say of how it was served. */
@@ -12,10 +13,14 @@ final class YardstickFlags {
   @Option(
       names = "--yardstick",
       paramLabel = "YARDSTICK",
-      description = "Hold each kernel against its time alone, from this folder or s3://bucket/prefix.")
+      description =
+          "Hold each kernel against its time alone, from this folder or s3://bucket/prefix.")
   private @Nullable String location;
 
-  @Option(names = "--gpu", paramLabel = "NAME", description = "With --yardstick, for a run that does not name its GPU.")
+  @Option(
+      names = "--gpu",
+      paramLabel = "NAME",
+      description = "With --yardstick, for a run that does not name its GPU.")
   private @Nullable String gpu;
 
   @Option(
@@ -28,7 +33,8 @@ final class YardstickFlags {
       names = "--graph-sizes",
       paramLabel = "N",
       split = ",",
-      description = "With --yardstick, the tokens of each CUDA graph. Default: a live run's, else vLLM's defaults.")
+      description =
+          "With --yardstick, the tokens of each CUDA graph. Default: a live run's, else vLLM's defaults.")
   private List<Long> graphSizes = new ArrayList<>();
 
   /** Null when none is given. */

@@ -1,18 +1,20 @@
 package dev.stepline.cli;
-import dev.stepline.analysis.yardstick.KernelGap;
-import java.util.stream.Stream;
-import java.util.Locale;
-import java.util.Map;
-import dev.stepline.analysis.yardstick.KernelGaps;
+
+import static java.util.Objects.requireNonNull;
+
 import dev.stepline.analysis.layers.KernelNames;
+import dev.stepline.analysis.passes.ModelPass;
+import dev.stepline.analysis.sweep.SweepCase;
+import dev.stepline.analysis.yardstick.KernelGap;
+import dev.stepline.analysis.yardstick.KernelGaps;
 import dev.stepline.schemas.Text;
 import java.io.PrintStream;
 import java.util.List;
-import dev.stepline.analysis.sweep.SweepCase;
+import java.util.Locale;
+import java.util.Map;
 import java.util.stream.Collectors;
-import dev.stepline.analysis.passes.ModelPass;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNull;
 
 /** Prints a pass's kernels against their times alone. */
 final class YardstickPrinter {
@@ -26,7 +28,10 @@ final class YardstickPrinter {
     if (pass != null) {
       line(
           out,
-          "Against the yardstick of " + gaps.gpu() + (pass.step() == null ? "" : ", in step " + pass.step()) + ": "
+          "Against the yardstick of "
+              + gaps.gpu()
+              + (pass.step() == null ? "" : ", in step " + pass.step())
+              + ": "
               + gaps.summary().get(0));
       gaps.summary().stream().skip(1).forEach(sentence -> line(out, sentence));
     }
@@ -38,7 +43,9 @@ final class YardstickPrinter {
       notCompared(gaps.notCompared().stream().limit(shown).toList(), gaps.kernelNs()).print(out);
       out.println();
     }
-    long leftOut = Math.max(0, gaps.compared().size() - shown) + (long) Math.max(0, gaps.notCompared().size() - shown);
+    long leftOut =
+        Math.max(0, gaps.compared().size() - shown)
+            + (long) Math.max(0, gaps.notCompared().size() - shown);
     if (leftOut > 0) {
       line(out, "... and " + Text.count(leftOut, "more row") + "; --all lists them.");
     }
@@ -47,7 +54,18 @@ final class YardstickPrinter {
 
   private static TextTable compared(List<KernelGap> gaps) {
     TextTable table =
-        new TextTable(">To win us", ">Ratio", "Role", "Type", "Shape", "From", ">Calls", ">Live us", ">Alone us", "Alone with", "Kernel");
+        new TextTable(
+            ">To win us",
+            ">Ratio",
+            "Role",
+            "Type",
+            "Shape",
+            "From",
+            ">Calls",
+            ">Live us",
+            ">Alone us",
+            "Alone with",
+            "Kernel");
     for (KernelGap gap : gaps) {
       SweepCase best = requireNonNull(requireNonNull(gap.alone()).sweepCase());
       var shape = requireNonNull(gap.shape());
@@ -87,9 +105,13 @@ final class YardstickPrinter {
 
   static void csv(KernelGaps gaps, PrintStream out) {
     List<Map<String, @Nullable Object>> rows =
-        Stream.concat(gaps.compared().stream(), gaps.notCompared().stream()).map(KernelGap::fields).toList();
+        Stream.concat(gaps.compared().stream(), gaps.notCompared().stream())
+            .map(KernelGap::fields)
+            .toList();
     Columns<Map<String, @Nullable Object>> columns = new Columns<>();
-    rows.stream().limit(1).forEach(first -> first.keySet().forEach(name -> columns.add(name, row -> row.get(name))));
+    rows.stream()
+        .limit(1)
+        .forEach(first -> first.keySet().forEach(name -> columns.add(name, row -> row.get(name))));
     if (!rows.isEmpty()) {
       columns.printCsv(rows, out);
     }

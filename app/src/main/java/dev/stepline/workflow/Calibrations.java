@@ -1,9 +1,10 @@
 package dev.stepline.workflow;
-import dev.stepline.schemas.Calibration;
-import org.jspecify.annotations.Nullable;
+
+import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.connectors.yardstick.YardstickStore;
 import dev.stepline.producers.cuda.Calibrator;
-import dev.stepline.connectors.storage.S3Options;
+import dev.stepline.schemas.Calibration;
+import org.jspecify.annotations.Nullable;
 
 /** The Java API of {@code stepline operators calibrate}. */
 public final class Calibrations {

@@ -41,7 +41,8 @@ public final class Efficiencies {
   }
 
   /** The yardstick's calibration of the run's GPU goes before the data sheet. */
-  public Result read(Inputs inputs, @Nullable Path config, Hardware hardware, @Nullable Yardsticks yardstick) {
+  public Result read(
+      Inputs inputs, @Nullable Path config, Hardware hardware, @Nullable Yardsticks yardstick) {
     List<String> notices = new ArrayList<>();
     Model model = null;
     try {
@@ -67,7 +68,13 @@ public final class Efficiencies {
           read.simulation());
     }
     Efficiency efficiency =
-        new Efficiency(run.steps(), run.run().getDevices(), telemetry, model, hardware, gpu -> yardstick == null ? null : yardstick.calibration(gpu, notices::add));
+        new Efficiency(
+            run.steps(),
+            run.run().getDevices(),
+            telemetry,
+            model,
+            hardware,
+            gpu -> yardstick == null ? null : yardstick.calibration(gpu, notices::add));
     notices.addAll(efficiency.notices());
     for (String notice : notices) {
       run = run.withNotice(notice);

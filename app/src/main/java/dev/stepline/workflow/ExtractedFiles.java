@@ -1,42 +1,43 @@
 package dev.stepline.workflow;
-import java.util.ArrayList;
-import dev.stepline.producers.ncu.NcuCsv;
-import org.jspecify.annotations.Nullable;
-import java.util.stream.Stream;
-import java.util.Map;
-import dev.stepline.schemas.BadInputException;
-import com.fasterxml.jackson.databind.json.JsonMapper;
-import java.util.regex.Pattern;
-import dev.stepline.analysis.yardstick.SoloTimes;
-import dev.stepline.schemas.Progress;
-import dev.stepline.analysis.sweep.CaseJson;
-import java.nio.file.Files;
-import java.util.Set;
-import dev.stepline.analysis.sweep.CaseResult;
-import java.util.LinkedHashSet;
-import java.io.IOException;
-import java.util.List;
-import java.util.HashSet;
-import java.util.Locale;
-import dev.stepline.analysis.yardstick.SoloResult;
-import dev.stepline.analysis.sweep.SweepCase;
-import dev.stepline.producers.input.InputFile;
-import dev.stepline.analysis.yardstick.SoloTable;
-import com.fasterxml.jackson.databind.JsonNode;
-import dev.stepline.schemas.Spread;
-import dev.stepline.schemas.Text;
-import dev.stepline.producers.solo.SoloTrace;
-import java.nio.file.Path;
-import dev.stepline.producers.input.WrongKindException;
-import java.io.UncheckedIOException;
 
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonToken;
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.json.JsonMapper;
+import dev.stepline.analysis.sweep.CaseJson;
+import dev.stepline.analysis.sweep.CaseResult;
 import dev.stepline.analysis.sweep.CaseResult.Machine;
+import dev.stepline.analysis.sweep.SweepCase;
+import dev.stepline.analysis.yardstick.SoloResult;
+import dev.stepline.analysis.yardstick.SoloTable;
+import dev.stepline.analysis.yardstick.SoloTimes;
+import dev.stepline.producers.input.InputFile;
+import dev.stepline.producers.input.WrongKindException;
+import dev.stepline.producers.ncu.NcuCsv;
+import dev.stepline.producers.solo.SoloTrace;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.Spread;
+import dev.stepline.schemas.Text;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Gathers results from sweeps, traces and the CSVs of Nsight Compute. */
 final class ExtractedFiles {
-  private static final Pattern READABLE = Pattern.compile("(?i)[^.].*\\.(json|csv|log|txt)(\\.gz)?");
+  private static final Pattern READABLE =
+      Pattern.compile("(?i)[^.].*\\.(json|csv|log|txt)(\\.gz)?");
   private static final int MOST_DEPTH = 4;
 
   private final @Nullable String gpu;
@@ -63,7 +64,8 @@ final class ExtractedFiles {
       if (!Files.isDirectory(input)) {
         addFile(input, null, progress);
       } else if (!addFolder(input, 0)) {
-        throw new BadInputException(input + ": it holds no sweep, Chrome trace or CSV of Nsight Compute");
+        throw new BadInputException(
+            input + ": it holds no sweep, Chrome trace or CSV of Nsight Compute");
       }
     }
     if (givenCase != null && !usedGivenCase) {
@@ -87,7 +89,8 @@ final class ExtractedFiles {
     for (Path entry : entries) {
       String name = String.valueOf(entry.getFileName());
       if (Files.isDirectory(entry)) {
-        found |= !isSweep && depth < MOST_DEPTH && !name.startsWith(".") && addFolder(entry, depth + 1);
+        found |=
+            !isSweep && depth < MOST_DEPTH && !name.startsWith(".") && addFolder(entry, depth + 1);
       } else if (READABLE.matcher(name).matches() && (!isSweep || name.endsWith(".csv"))) {
         try {
           addFile(entry, null, progress);
@@ -107,9 +110,14 @@ final class ExtractedFiles {
       for (CaseResult outcome : outcomes) {
         SweepCase each = outcome.sweepCase();
         if (outcome.status() == CaseResult.Status.MEASURED) {
-          addFile(sweep.trace(each), new Described(each, outcome.machine(), outcome.timing().flushCache()), Progress.NONE);
+          addFile(
+              sweep.trace(each),
+              new Described(each, outcome.machine(), outcome.timing().flushCache()),
+              Progress.NONE);
         } else {
-          skipped.add(new SoloTable.Skipped(each.id(), outcome.status().name().toLowerCase(Locale.ROOT), outcome.reason()));
+          skipped.add(
+              new SoloTable.Skipped(
+                  each.id(), outcome.status().name().toLowerCase(Locale.ROOT), outcome.reason()));
         }
         task.reach(++done);
       }
@@ -123,14 +131,18 @@ final class ExtractedFiles {
     try (InputFile file = new InputFile(path, shown)) {
       if (described != null || SoloTrace.isOne(file)) {
         SoloTrace trace = SoloTrace.read(file, SweepFolder.ITERATION);
-        addTrace(file.name(), trace, described != null || trace.iterations().isEmpty() ? described : describedIn(path));
+        addTrace(
+            file.name(),
+            trace,
+            described != null || trace.iterations().isEmpty() ? described : describedIn(path));
       } else {
         results.addAll(NcuResults.of(file.name(), NcuCsv.read(file), gpu, givenCase, notices::add));
         usedGivenCase = true;
       }
       seen.add(path.toAbsolutePath().normalize());
     } catch (WrongKindException e) {
-      throw new WrongKindException(path + ": not a Chrome trace, and not a CSV of Nsight Compute (ncu --csv)");
+      throw new WrongKindException(
+          path + ": not a Chrome trace, and not a CSV of Nsight Compute (ncu --csv)");
     } catch (IOException | UncheckedIOException | BadInputException e) {
       throw BadInputException.of(path, e);
     }
@@ -138,10 +150,13 @@ final class ExtractedFiles {
 
   private void addTrace(String name, SoloTrace trace, @Nullable Described described) {
     if (described == null) {
-      List<SoloResult> kernels = SoloTimes.byKernel(name, trace.gpu() != null ? trace.gpu() : gpu, trace.work());
+      List<SoloResult> kernels =
+          SoloTimes.byKernel(name, trace.gpu() != null ? trace.gpu() : gpu, trace.work());
       results.addAll(kernels);
       if (kernels.isEmpty()) {
-        skipped.add(new SoloTable.Skipped(name, "no_kernels", "the trace has no kernel, and no case of a sweep"));
+        skipped.add(
+            new SoloTable.Skipped(
+                name, "no_kernels", "the trace has no kernel, and no case of a sweep"));
       }
       return;
     }
@@ -160,7 +175,10 @@ final class ExtractedFiles {
                 trace.iterations().stream().map(SoloTrace.Iteration::work).toList());
     if (result == null) {
       skipped.add(
-          new SoloTable.Skipped(described.sweepCase().id(), "no_kernels", "the profiler recorded no iteration whole"));
+          new SoloTable.Skipped(
+              described.sweepCase().id(),
+              "no_kernels",
+              "the profiler recorded no iteration whole"));
     } else {
       results.add(result);
       lostIterations += trace.iterations().size() - result.timeNs().samples();
@@ -169,7 +187,10 @@ final class ExtractedFiles {
 
   private static @Nullable SoloResult onCpu(String name, SoloTrace trace, Described described) {
     double[] timesNs =
-        trace.iterations().stream().mapToDouble(each -> (double) each.hostNs()).filter(ns -> ns > 0).toArray();
+        trace.iterations().stream()
+            .mapToDouble(each -> (double) each.hostNs())
+            .filter(ns -> ns > 0)
+            .toArray();
     return timesNs.length == 0
         ? null
         : new SoloResult(
@@ -197,7 +218,9 @@ final class ExtractedFiles {
         if (json.nextToken() == JsonToken.START_OBJECT && field.equals(SweepFolder.TRACE_FIELD)) {
           JsonNode own = mapper.readTree(json);
           return new Described(
-              CaseJson.readCase(own), CaseJson.readMachine(own.path("machine")), CaseJson.readTiming(own).flushCache());
+              CaseJson.readCase(own),
+              CaseJson.readMachine(own.path("machine")),
+              CaseJson.readTiming(own).flushCache());
         }
         json.skipChildren();
       }
@@ -219,7 +242,10 @@ final class ExtractedFiles {
       all.add("Left out: " + Text.count(otherFiles, "file") + " of another kind.");
     }
     if (lostIterations > 0) {
-      all.add("Left out: " + Text.count(lostIterations, "iteration") + " whose kernels the profiler lost.");
+      all.add(
+          "Left out: "
+              + Text.count(lostIterations, "iteration")
+              + " whose kernels the profiler lost.");
     }
     return all;
   }

@@ -1,24 +1,25 @@
 package dev.stepline.workflow;
-import java.util.ArrayList;
-import dev.stepline.connectors.yardstick.SmallFiles;
-import org.jspecify.annotations.Nullable;
-import java.util.TreeMap;
-import java.util.stream.Stream;
-import java.util.Map;
-import dev.stepline.connectors.storage.Storage;
-import dev.stepline.schemas.Progress;
-import dev.stepline.analysis.yardstick.CaseIds;
-import dev.stepline.analysis.yardstick.SoloRow;
-import dev.stepline.connectors.storage.S3Options;
-import java.util.List;
-import dev.stepline.analysis.yardstick.SoloTable;
-import dev.stepline.connectors.yardstick.YardstickStore;
-import dev.stepline.schemas.Text;
-import java.nio.file.Path;
-import dev.stepline.analysis.yardstick.SoloResult;
+
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
+import dev.stepline.analysis.yardstick.CaseIds;
+import dev.stepline.analysis.yardstick.SoloResult;
+import dev.stepline.analysis.yardstick.SoloRow;
+import dev.stepline.analysis.yardstick.SoloTable;
+import dev.stepline.connectors.storage.S3Options;
+import dev.stepline.connectors.storage.Storage;
+import dev.stepline.connectors.yardstick.SmallFiles;
+import dev.stepline.connectors.yardstick.YardstickStore;
+import dev.stepline.schemas.Progress;
+import dev.stepline.schemas.Text;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** The Java API of {@code stepline operators extract}. */
 public final class Extraction {
@@ -42,7 +43,10 @@ public final class Extraction {
   /** Each input is a sweep's folder, a trace, a CSV of Nsight Compute, or a folder of these. */
   public SoloTable extract(List<Path> inputs, Options options) {
     ExtractedFiles read =
-        new ExtractedFiles(options.gpu(), options.caseId() == null ? null : CaseIds.parse(options.caseId()), progress);
+        new ExtractedFiles(
+            options.gpu(),
+            options.caseId() == null ? null : CaseIds.parse(options.caseId()),
+            progress);
     if (options.store() == null) {
       read.addAll(inputs);
       return SoloTable.of(read.results(), gpu -> null, read.skipped(), read.notices());
@@ -50,7 +54,8 @@ public final class Extraction {
     try (YardstickStore store = new YardstickStore(options.store(), s3)) {
       store.requireWritable();
       read.addAll(inputs);
-      SoloTable table = SoloTable.of(read.results(), store::calibration, read.skipped(), read.notices());
+      SoloTable table =
+          SoloTable.of(read.results(), store::calibration, read.skipped(), read.notices());
       return new SoloTable(
           table.rows(),
           table.skipped(),
@@ -66,7 +71,9 @@ public final class Extraction {
       SoloResult result = row.result();
       String why = result.whyNoYardstick();
       if (why == null && !row.isOverPeak()) {
-        byGpu.computeIfAbsent(requireNonNull(result.machine()).name(), gpu -> new ArrayList<>()).add(result);
+        byGpu
+            .computeIfAbsent(requireNonNull(result.machine()).name(), gpu -> new ArrayList<>())
+            .add(result);
       } else {
         unfit.merge(requireNonNullElse(why, "beat the GPU's peaks"), 1L, Long::sum);
       }
@@ -75,8 +82,14 @@ public final class Extraction {
     byGpu.forEach(
         (gpu, results) ->
             notices.add(
-                "Stored " + Text.count(results.size(), "result") + " in " + store.store(gpu, results, SoloResult::writeStored) + "."));
-    unfit.forEach((why, count) -> notices.add("Not stored: " + Text.count(count, "result") + " that " + why + "."));
+                "Stored "
+                    + Text.count(results.size(), "result")
+                    + " in "
+                    + store.store(gpu, results, SoloResult::writeStored)
+                    + "."));
+    unfit.forEach(
+        (why, count) ->
+            notices.add("Not stored: " + Text.count(count, "result") + " that " + why + "."));
     return notices;
   }
 

@@ -80,7 +80,8 @@ public final class Simulations {
   }
 
   /** The same with a pass held against this yardstick, if there is one. The config gives shapes. */
-  public String writeReport(String location, @Nullable Yardsticks yardstick, @Nullable Path config) {
+  public String writeReport(
+      String location, @Nullable Yardsticks yardstick, @Nullable Path config) {
     try (Cleanup cleanup = new Cleanup()) {
       Storage folder = cleanup.open(() -> Storage.at(location, s3));
       if (!folder.exists(RunFolder.TIMELINE)) {
@@ -95,7 +96,11 @@ public final class Simulations {
       Simulation.at(folder);
       Path report = cleanup.temporaryFolder("stepline-report-").resolve(RunFolder.REPORT);
       try (OutputStream out = new BufferedOutputStream(Files.newOutputStream(report))) {
-        Report.write(result, folder, yardstick == null ? Report.Part.NONE : yardstick.reportPart(config), out);
+        Report.write(
+            result,
+            folder,
+            yardstick == null ? Report.Part.NONE : yardstick.reportPart(config),
+            out);
       } catch (IOException | UncheckedIOException e) {
         throw BadInputException.of(report, e);
       }

@@ -1,6 +1,4 @@
 package dev.stepline.workflow;
-import dev.stepline.connectors.report.Report;
-import java.nio.file.Path;
 
 import dev.stepline.analysis.settings.RuleSettings;
 import dev.stepline.connectors.Cleanup;
@@ -10,6 +8,7 @@ import dev.stepline.connectors.folder.SegmentWriter;
 import dev.stepline.connectors.recording.Label;
 import dev.stepline.connectors.recording.RecordingWriter;
 import dev.stepline.connectors.recording.Slice;
+import dev.stepline.connectors.report.Report;
 import dev.stepline.connectors.result.RunResult;
 import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.connectors.storage.Storage;
@@ -21,6 +20,7 @@ import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.KafkaAccess;
 import dev.stepline.schemas.Progress;
 import dev.stepline.schemas.avro.ReferencePoint;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -51,7 +51,8 @@ public final class Stepline {
     this(kafka, s3, progress, Report.Part.NONE);
   }
 
-  private Stepline(@Nullable KafkaAccess kafka, S3Options s3, Progress progress, Report.Part reportPart) {
+  private Stepline(
+      @Nullable KafkaAccess kafka, S3Options s3, Progress progress, Report.Part reportPart) {
     this.reportPart = reportPart;
     this.kafka = kafka;
     this.s3 = s3;
@@ -59,9 +60,13 @@ public final class Stepline {
     this.loader = new InputLoader(s3, progress);
   }
 
-  /** One whose reports hold a pass against this yardstick; null for none. The config gives shapes. */
+  /**
+   * One whose reports hold a pass against this yardstick; null for none. The config gives shapes.
+   */
   public Stepline withYardstick(@Nullable Yardsticks yardstick, @Nullable Path config) {
-    return yardstick == null ? this : new Stepline(kafka, s3, progress, yardstick.reportPart(config));
+    return yardstick == null
+        ? this
+        : new Stepline(kafka, s3, progress, yardstick.reportPart(config));
   }
 
   /** The steps and findings of files or of a stored run. It needs no broker. */
@@ -169,7 +174,7 @@ public final class Stepline {
       Cluster cluster = given != null ? given : Cluster.open(null, cleanup);
       new KafkaPass(cluster, progress).run(events, rules, writer, cleanup);
       writer.attach(attachments);
- writer.addToReport(reportPart);
+      writer.addToReport(reportPart);
       RunResult result = writer.render(storage, progress);
       try {
         attachments.requireRoom(storage, output.force());

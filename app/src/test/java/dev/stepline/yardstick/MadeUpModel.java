@@ -1,10 +1,13 @@
 package dev.stepline.yardstick;
-import dev.stepline.testing.TraceFile;
-import java.nio.file.Path;
-import java.nio.file.Files;
-import java.io.IOException;
 
-/** A small Llama, and one step of it as a CUDA graph. Kernels take the microseconds after a colon. */
+import dev.stepline.testing.TraceFile;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+
+/**
+ * A small Llama, and one step of it as a CUDA graph. Kernels take the microseconds after a colon.
+ */
 public final class MadeUpModel {
   public static final String GPU = "NVIDIA H100 80GB HBM3";
   static final int LAYERS = 4;
@@ -32,20 +35,28 @@ public final class MadeUpModel {
   public static Path trace(Path folder, String gpu, String range, String layer) throws IOException {
     TraceFile trace = new TraceFile().range(range, 0, 5000).launch("cudaGraphLaunch", 10);
     long atUs = 100;
-    for (String kernel : ((layer + " ").repeat(LAYERS) + "fused_add_rms_norm_bf16:4").split(" ", -1)) {
+    for (String kernel :
+        ((layer + " ").repeat(LAYERS) + "fused_add_rms_norm_bf16:4").split(" ", -1)) {
       long timeUs = Long.parseLong(kernel.substring(kernel.indexOf(':') + 1));
       // After < it starts 3 us before its predecessor ends. After ! it has a launch of its own.
       atUs -= kernel.startsWith("<") ? 3 : 0;
       if (kernel.startsWith("!")) {
         trace.launch("cudaLaunchKernel", 11);
       }
-      trace.work("kernel", kernel.substring(0, kernel.indexOf(':')).replaceFirst("[<!]", ""), atUs, timeUs);
+      trace.work(
+          "kernel",
+          kernel.substring(0, kernel.indexOf(':')).replaceFirst("[<!]", ""),
+          atUs,
+          timeUs);
       atUs += timeUs;
     }
     trace.kernel("head_bf16_gemm", 20, atUs, 90).kernel("argmax", 30, atUs + 90, 7);
     return Files.writeString(
         folder.resolve("trace.json"),
-        "{\"deviceProperties\": [{\"id\": 0, \"name\": \"" + gpu + "\"}], " + trace.text().substring(1));
+        "{\"deviceProperties\": [{\"id\": 0, \"name\": \""
+            + gpu
+            + "\"}], "
+            + trace.text().substring(1));
   }
 
   /** For 16 tokens, but the LM head for 13. */
@@ -59,6 +70,11 @@ public final class MadeUpModel {
         .add("lm_head-torch-bf16-m13-n32000-k1024", "other", 60, 60, 60)
         .add("fused_add_rms_norm-vllm-fp16-m16-hidden1024", "other", 2, 2, 2)
         .add("silu_and_mul-vllm-bf16-m128-width2816", "other", 2, 2, 2)
-        .add("decode_attention-vllm-bf16-q_heads8-kv_heads2-head_dim128-batch13-length512", "other", 25, 25, 25);
+        .add(
+            "decode_attention-vllm-bf16-q_heads8-kv_heads2-head_dim128-batch13-length512",
+            "other",
+            25,
+            25,
+            25);
   }
 }

@@ -1,22 +1,23 @@
 package dev.stepline.yardstick;
-import java.util.Map;
-import dev.stepline.testing.TraceFile;
-import dev.stepline.analysis.sweep.CaseResult;
-import java.util.List;
-import dev.stepline.testing.Cli;
-import java.nio.file.Path;
-import dev.stepline.analysis.sweep.CaseJson;
-import dev.stepline.schemas.JsonOut;
-import dev.stepline.analysis.yardstick.CaseIds;
-import java.nio.file.Files;
-import java.io.ByteArrayOutputStream;
-import java.io.IOException;
-import static org.assertj.core.api.Assertions.assertThat;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.stepline.analysis.sweep.CaseJson;
+import dev.stepline.analysis.sweep.CaseResult;
 import dev.stepline.analysis.sweep.CaseResult.Machine;
 import dev.stepline.analysis.sweep.CaseResult.Status;
 import dev.stepline.analysis.sweep.CaseResult.Timing;
+import dev.stepline.analysis.yardstick.CaseIds;
+import dev.stepline.schemas.JsonOut;
+import dev.stepline.testing.Cli;
+import dev.stepline.testing.TraceFile;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
 
 /** A sweep's folder as a GPU would leave it, with times that the test chooses. */
 public final class MadeUpSweep {
@@ -74,7 +75,8 @@ public final class MadeUpSweep {
 
   private String write(String id, Status status, String reason) throws IOException {
     CaseResult result =
-        new CaseResult(CaseIds.parse(id), status, reason, new Timing(3, 1, flushed), machine, null, List.of());
+        new CaseResult(
+            CaseIds.parse(id), status, reason, new Timing(3, 1, flushed), machine, null, List.of());
     assertThat(result.sweepCase().id()).isEqualTo(id);
     ByteArrayOutputStream bytes = new ByteArrayOutputStream();
     try (JsonOut json = JsonOut.compact(bytes)) {

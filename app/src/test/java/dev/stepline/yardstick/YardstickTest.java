@@ -1,30 +1,31 @@
 package dev.stepline.yardstick;
-import com.fasterxml.jackson.databind.JsonNode;
-import org.junit.jupiter.api.io.TempDir;
-import dev.stepline.testing.Cli;
-import java.util.zip.GZIPInputStream;
-import org.junit.jupiter.api.BeforeAll;
-import java.util.stream.Collectors;
-import dev.stepline.testing.Needs;
-import java.io.IOException;
-import com.fasterxml.jackson.databind.node.ObjectNode;
-import java.io.InputStream;
-import java.util.Arrays;
-import org.junit.jupiter.params.provider.CsvSource;
-import java.nio.file.Files;
-import java.nio.file.Path;
-import org.junit.jupiter.api.Test;
-import java.util.UUID;
-import java.util.stream.Stream;
-import dev.stepline.testing.Servers;
-import java.util.List;
-import org.junit.jupiter.params.ParameterizedTest;
-import static org.assertj.core.api.Assertions.assertThat;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 import static dev.stepline.yardstick.MadeUpModel.GPU;
 import static dev.stepline.yardstick.MadeUpModel.LAYER;
 import static dev.stepline.yardstick.MadeUpModel.decoding;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.stepline.testing.Cli;
+import dev.stepline.testing.Needs;
+import dev.stepline.testing.Servers;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.List;
+import java.util.UUID;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import java.util.zip.GZIPInputStream;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class YardstickTest {
   @TempDir static Path shared;
@@ -40,7 +41,11 @@ class YardstickTest {
   }
 
   private static JsonNode against(Path yardstick, Path trace, Object... flags) {
-    return Cli.run(Stream.concat(Stream.of("layers", trace, "--json", "--yardstick", yardstick), Arrays.stream(flags)).toArray())
+    return Cli.run(
+            Stream.concat(
+                    Stream.of("layers", trace, "--json", "--yardstick", yardstick),
+                    Arrays.stream(flags))
+                .toArray())
         .json()
         .required("yardstick");
   }
@@ -54,7 +59,11 @@ class YardstickTest {
 
   private static List<String> lines(JsonNode rows, String... fields) {
     return rows.valueStream()
-        .map(row -> Arrays.stream(fields).map(field -> row.required(field).asText()).collect(Collectors.joining("|")))
+        .map(
+            row ->
+                Arrays.stream(fields)
+                    .map(field -> row.required(field).asText())
+                    .collect(Collectors.joining("|")))
         .toList();
   }
 
@@ -66,7 +75,16 @@ class YardstickTest {
   void kernelsAreRankedByWhatCouldBeWon() throws IOException {
     JsonNode gaps = gaps(decoding(13), LAYER);
 
-    assertThat(lines(gaps.get("compared"), "role", "shape_from", "calls", "ratio", "win_ns", "exact", "same_kernel"))
+    assertThat(
+            lines(
+                gaps.get("compared"),
+                "role",
+                "shape_from",
+                "calls",
+                "ratio",
+                "win_ns",
+                "exact",
+                "same_kernel"))
         .containsExactly(
             "gate_up_proj|config_padded|4|1.25|40000|true|false",
             "qkv_proj|config_padded|4|1.8|32000|true|true",
@@ -92,15 +110,29 @@ class YardstickTest {
         .contains(
             "The GEMM qkv_proj (m=16 n=1536 k=1024) takes 1.8 times what it takes alone at the same shape: 18.0 us against 10.0 us for the same kernel.",
             "A CUDA graph pads the step's 13 tokens to 16, by vLLM's default sizes");
-    assertThat(Cli.run("layers", trace, "--config", config, "--yardstick", store, "--csv").succeeded().out())
-        .contains("qkv_proj,gemm,bf16,m=16 n=1536 k=1024,config_padded,4,72000,18000,10000,1.8,32000,true");
+    assertThat(
+            Cli.run("layers", trace, "--config", config, "--yardstick", store, "--csv")
+                .succeeded()
+                .out())
+        .contains(
+            "qkv_proj,gemm,bf16,m=16 n=1536 k=1024,config_padded,4,72000,18000,10000,1.8,32000,true");
   }
 
   @Test
   void aNearShapeIsScaledUpButNeverDown() throws IOException {
-    assertThat(lines(gaps(decoding(13), LAYER, "--graph-sizes", "8,20").get("compared"), "role", "alone_ns", "exact"))
+    assertThat(
+            lines(
+                gaps(decoding(13), LAYER, "--graph-sizes", "8,20").get("compared"),
+                "role",
+                "alone_ns",
+                "exact"))
         .contains("qkv_proj|12500|false");
-    assertThat(lines(gaps(decoding(13), LAYER, "--graph-sizes", "13").get("compared"), "role", "alone_ns", "exact"))
+    assertThat(
+            lines(
+                gaps(decoding(13), LAYER, "--graph-sizes", "13").get("compared"),
+                "role",
+                "alone_ns",
+                "exact"))
         .contains("qkv_proj|10000|false");
     assertThat(reasons(gaps(decoding(13), LAYER, "--graph-sizes", "21")))
         .contains("qkv_proj|the nearest shape in the yardstick is too far: m=16 n=1536 k=1024");
@@ -108,7 +140,11 @@ class YardstickTest {
 
   @Test
   void timeSpentWaitingForThePreviousKernelIsNotTheCalls() throws IOException {
-    assertThat(lines(gaps(decoding(16), LAYER.replace("qkv", "<qkv")).get("compared"), "role", "live_ns"))
+    assertThat(
+            lines(
+                gaps(decoding(16), LAYER.replace("qkv", "<qkv")).get("compared"),
+                "role",
+                "live_ns"))
         .contains("qkv_proj|15000");
   }
 
@@ -122,7 +158,8 @@ class YardstickTest {
         "qkv_bf16_gemm; lora_shrink:1 qkv_bf16_gemm; gemm|its layer does not have the products that the config gives it",
         "splitKreduce; allreduce; gemm|its shape is not recorded, and the rank works with others"
       })
-  void whatIsNotTheSameOperatorSaysWhy(String kernel, String replacement, String reason) throws IOException {
+  void whatIsNotTheSameOperatorSaysWhy(String kernel, String replacement, String reason)
+      throws IOException {
     JsonNode gaps = gaps(decoding(16), LAYER.replace(kernel, replacement));
 
     assertThat(reasons(gaps)).anyMatch(each -> each.startsWith(reason));
@@ -147,7 +184,8 @@ class YardstickTest {
   void requestsStandForTokensOnlyInAWholeGraph() throws IOException {
     assertThat(gaps("execute_new_0_cached_16", LAYER).get("compared")).isNotEmpty();
     assertThat(reasons(gaps("execute_new_0_cached_16", LAYER.replace("flash", "!flash"))))
-        .contains("gemm|its shape is not recorded, and the step gives its requests but not its tokens");
+        .contains(
+            "gemm|its shape is not recorded, and the step gives its requests but not its tokens");
   }
 
   @Test
@@ -159,14 +197,18 @@ class YardstickTest {
     assertThat(against(store, trace, "--config", config, "--gpu", GPU).get("compared")).isEmpty();
 
     MadeUpModel.trace(folder, "", decoding(16), LAYER);
-    assertThat(against(store, trace, "--config", config).get("notices").toString()).contains("give --gpu");
-    assertThat(against(store, trace, "--config", config, "--gpu", GPU).get("compared")).isNotEmpty();
+    assertThat(against(store, trace, "--config", config).get("notices").toString())
+        .contains("give --gpu");
+    assertThat(against(store, trace, "--config", config, "--gpu", GPU).get("compared"))
+        .isNotEmpty();
   }
 
   @Test
   void aLaterResultReplacesAnEarlierAndABadFileIsNamed() throws IOException {
     Path own = MadeUpModel.sweep(folder).storeIn(folder.resolve("own"));
-    MadeUpSweep later = new MadeUpSweep(folder.resolve("later"), GPU).add("gemm-torch-bf16-m16-n1536-k1024", "new", 12, 12, 12);
+    MadeUpSweep later =
+        new MadeUpSweep(folder.resolve("later"), GPU)
+            .add("gemm-torch-bf16-m16-n1536-k1024", "new", 12, 12, 12);
     later.storeIn(later.storeIn(own));
     Path trace = MadeUpModel.trace(folder, GPU, decoding(16), LAYER);
     Path model = own.resolve("h100-80gb-hbm3");
@@ -176,20 +218,40 @@ class YardstickTest {
         .contains("qkv_proj|12000", "down_proj|20000");
 
     Files.writeString(model.resolve("operators-z.json"), "{\"format_version\": 2}");
-    Cli.run("layers", trace, "--yardstick", own).refused("operators-z.json", "needs a newer Stepline");
-    Files.writeString(model.resolve("operators-z.json"), "{\"format_version\": 1, \"gpu\": \"L4\"}");
+    Cli.run("layers", trace, "--yardstick", own)
+        .refused("operators-z.json", "needs a newer Stepline");
+    Files.writeString(
+        model.resolve("operators-z.json"), "{\"format_version\": 1, \"gpu\": \"L4\"}");
     Cli.run("layers", trace, "--yardstick", own).refused("in the folder of another GPU");
-    Cli.run("layers", trace, "--yardstick", folder.resolve("absent")).refused("no yardstick is there");
+    Cli.run("layers", trace, "--yardstick", folder.resolve("absent"))
+        .refused("no yardstick is there");
   }
 
   @Test
   void aYardstickCanBeOnS3() throws Exception {
     String location = "s3://" + Servers.BUCKET + "/yardstick-" + UUID.randomUUID();
-    Cli.run("operators", "extract", shared.resolve("sweep"), "--store", location, "--s3-endpoint", Servers.s3()).succeeded();
+    Cli.run(
+            "operators",
+            "extract",
+            shared.resolve("sweep"),
+            "--store",
+            location,
+            "--s3-endpoint",
+            Servers.s3())
+        .succeeded();
     Path trace = MadeUpModel.trace(folder, GPU, decoding(13), LAYER);
 
     assertThat(
-            Cli.run("layers", trace, "--config", config, "--json", "--yardstick", location, "--s3-endpoint", Servers.s3())
+            Cli.run(
+                    "layers",
+                    trace,
+                    "--config",
+                    config,
+                    "--json",
+                    "--yardstick",
+                    location,
+                    "--s3-endpoint",
+                    Servers.s3())
                 .json()
                 .get("yardstick"))
         .isEqualTo(against(store, trace, "--config", config));
@@ -199,12 +261,14 @@ class YardstickTest {
   @Test
   void inARealTraceThePlacedShapesAreTheRecordedOnes() throws IOException {
     Path trace = Needs.sharedData("torch/b200-eager.json.gz");
-    ObjectNode model = (ObjectNode) Cli.JSON.readTree(Needs.sharedData("models/gpt-oss-20b/config.json").toFile());
+    ObjectNode model =
+        (ObjectNode) Cli.JSON.readTree(Needs.sharedData("models/gpt-oss-20b/config.json").toFile());
     model.put("num_hidden_layers", 36).put("num_local_experts", 128).remove("layer_types");
     Path large = Files.writeString(folder.resolve("config.json"), model.toString());
     Path bare = folder.resolve("bare.json");
     try (InputStream in = new GZIPInputStream(Files.newInputStream(trace))) {
-      Files.writeString(bare, new String(in.readAllBytes(), UTF_8).replace("\"Input Dims\"", "\"Other\""));
+      Files.writeString(
+          bare, new String(in.readAllBytes(), UTF_8).replace("\"Input Dims\"", "\"Other\""));
     }
     Path b200 =
         new MadeUpSweep(folder.resolve("sweep"), "NVIDIA B200")
@@ -217,12 +281,17 @@ class YardstickTest {
     assertThat(shapes(recorded, "recorded")).hasSize(7).isSubsetOf(shapes(placed, "config"));
     assertThat(lines(placed.get("compared"), "role", "calls")).containsExactly("qkv_proj|36");
     assertThat(reasons(against(b200, trace, "--config", large, "--tensor-parallel", 4)))
-        .anyMatch(why -> why.contains("gives qkv_proj m=888 n=1280 k=2880 where the trace has m=888 n=640"));
+        .anyMatch(
+            why ->
+                why.contains("gives qkv_proj m=888 n=1280 k=2880 where the trace has m=888 n=640"));
   }
 
   private static List<String> shapes(JsonNode gaps, String source) {
     return Stream.of("compared", "not_compared")
-        .flatMap(list -> lines(gaps.get(list), "shape_from", "operator", "shape", "calls", "total_ns").stream())
+        .flatMap(
+            list ->
+                lines(gaps.get(list), "shape_from", "operator", "shape", "calls", "total_ns")
+                    .stream())
         .filter(line -> line.startsWith(source + "|"))
         .map(line -> line.substring(source.length()))
         .toList();
@@ -236,9 +305,14 @@ class YardstickTest {
             .storeIn(folder.resolve("b300"));
 
     JsonNode gaps =
-        against(b300, Needs.sharedData("torch/qwen3-30b-a3b-b.json.gz"), "--config", Needs.sharedData("models/qwen3-30b-a3b"));
+        against(
+            b300,
+            Needs.sharedData("torch/qwen3-30b-a3b-b.json.gz"),
+            "--config",
+            Needs.sharedData("models/qwen3-30b-a3b"));
 
-    assertThat(lines(gaps.get("compared"), "role", "calls", "exact")).containsExactly("experts|48|false");
+    assertThat(lines(gaps.get("compared"), "role", "calls", "exact"))
+        .containsExactly("experts|48|false");
     assertThat(lines(gaps.get("not_compared"), "role", "dtype", "shape", "calls"))
         .contains(
             "qkv_proj|bf16|m=16 n=5120 k=2048|48",

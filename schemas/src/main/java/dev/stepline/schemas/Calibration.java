@@ -1,10 +1,11 @@
 package dev.stepline.schemas;
-import java.util.Map;
-import java.util.Locale;
+
 import com.fasterxml.jackson.databind.JsonNode;
+import java.util.EnumMap;
+import java.util.Locale;
+import java.util.Map;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
-import java.util.EnumMap;
 
 /**
  * What one GPU was measured to reach.

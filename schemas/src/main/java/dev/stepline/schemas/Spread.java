@@ -1,6 +1,7 @@
 package dev.stepline.schemas;
-import java.util.Arrays;
+
 import com.fasterxml.jackson.databind.JsonNode;
+import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /** Repeated measurements of one positive quantity. */
@@ -39,6 +40,9 @@ public record Spread(double median, double least, double most, int samples) {
   }
 
   public void writeFields(JsonOut json) {
-    json.field("median", median).field("least", least).field("most", most).field("samples", samples);
+    json.field("median", median)
+        .field("least", least)
+        .field("most", most)
+        .field("samples", samples);
   }
 }

@@ -1,6 +1,4 @@
 package dev.stepline.connectors.folder;
-import dev.stepline.schemas.avro.TimelineRecord;
-import java.util.function.Consumer;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
@@ -13,11 +11,13 @@ import dev.stepline.connectors.storage.Storage;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.JsonOut;
 import dev.stepline.schemas.avro.RunRecord;
+import dev.stepline.schemas.avro.TimelineRecord;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 

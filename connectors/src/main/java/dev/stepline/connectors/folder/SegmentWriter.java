@@ -1,6 +1,5 @@
 package dev.stepline.connectors.folder;
-import dev.stepline.schemas.JsonOut;
-import java.util.function.Consumer;
+
 
 import dev.stepline.connectors.report.Report;
 import dev.stepline.connectors.result.ResultCollector;
@@ -44,7 +43,6 @@ public final class SegmentWriter implements AutoCloseable {
   private long records;
 
   private boolean kept;
-
 
   private interface Content {
     void write(OutputStream out) throws IOException;
@@ -145,7 +143,9 @@ public final class SegmentWriter implements AutoCloseable {
     write(RunFolder.ALIGNMENT, out -> AlignmentJson.write(result, out));
     write(
         RunFolder.REPORT,
-        out -> Report.write(result, Storage.at(staging.toString(), S3Options.DEFAULTS), reportPart, out));
+        out ->
+            Report.write(
+                result, Storage.at(staging.toString(), S3Options.DEFAULTS), reportPart, out));
     if (workload != null) {
       Reconciliation reconciliation = new Reconciliation(result, workload);
       writeExtra(WorkloadFiles.WORKLOAD, workload::writeWorkload);
@@ -154,8 +154,6 @@ public final class SegmentWriter implements AutoCloseable {
     }
     return notices.isEmpty() ? result : result.withNotice(notices.get(0));
   }
-
-  
 
   /** An attachment of that name is the original, and so is stored in its place. */
   private void writeExtra(String name, Content content) throws IOException {

@@ -1,8 +1,10 @@
 package dev.stepline.connectors.report;
-import java.io.ByteArrayOutputStream;
-import dev.stepline.schemas.JsonOut;
-import java.util.function.Consumer;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.stepline.schemas.JsonOut;
+import java.io.ByteArrayOutputStream;
+import java.util.function.Consumer;
 
 /** Makes {@code operators.html}: the results of operators that ran alone, with their plots. */
 public final class OperatorPage {
@@ -16,7 +18,10 @@ public final class OperatorPage {
     }
     String style = PageFiles.resource("page.css") + PageFiles.resource("operators.css");
     String script =
-        "\"use strict\";\n" + PageFiles.resource("format.js") + PageFiles.resource("operator-plots.js") + PageFiles.resource("operators.js");
+        "\"use strict\";\n"
+            + PageFiles.resource("format.js")
+            + PageFiles.resource("operator-plots.js")
+            + PageFiles.resource("operators.js");
     String policy =
         "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; style-src "
             + PageFiles.hashOf(style)

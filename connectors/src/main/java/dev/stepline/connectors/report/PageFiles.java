@@ -34,7 +34,7 @@ public final class PageFiles {
           "layermap",
           "findings",
           "instructions",
-"yardstick",
+          "yardstick",
           "load",
           "tables",
           "simulation",

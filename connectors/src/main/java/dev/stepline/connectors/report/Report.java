@@ -1,5 +1,5 @@
 package dev.stepline.connectors.report;
-import java.util.function.Consumer;
+
 
 import static java.util.Objects.requireNonNull;
 
@@ -64,12 +64,14 @@ public final class Report {
     write(result, folder, MOST_STEP_ROWS, more, out);
   }
 
-  private static void write(RunResult result, Storage folder, int mostStepRows, Part more, OutputStream out)
+  private static void write(
+      RunResult result, Storage folder, int mostStepRows, Part more, OutputStream out)
       throws IOException {
     out.write(PageFiles.beforeData());
     try (JsonOut json = JsonOut.forPage(out)) {
       json.object(
-          () -> new Report(json, result, mostStepRows).writeFields(TimelineBlocks.of(folder), more));
+          () ->
+              new Report(json, result, mostStepRows).writeFields(TimelineBlocks.of(folder), more));
     }
     out.write(PageFiles.afterData());
   }
@@ -94,7 +96,12 @@ public final class Report {
               RunJson.writeFields(
                   json, result.seal(), result.findings(), index.isTimed(), index.extent());
             });
-    json.name("summary").object(() -> {RunJson.writeSummary(json, result, result.steps().size()); more.writeFields(json, result, file.folder());});
+    json.name("summary")
+        .object(
+            () -> {
+              RunJson.writeSummary(json, result, result.steps().size());
+              more.writeFields(json, result, file.folder());
+            });
     SimulationJson.writeForPage(json, file.folder());
     json.name("held")
         .object(

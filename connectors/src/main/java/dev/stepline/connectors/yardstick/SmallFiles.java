@@ -1,14 +1,15 @@
 package dev.stepline.connectors.yardstick;
-import java.util.List;
+
+import dev.stepline.connectors.Cleanup;
 import dev.stepline.connectors.storage.Storage;
-import java.util.ArrayList;
+import dev.stepline.schemas.BadInputException;
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
 import org.apache.commons.io.FileUtils;
-import dev.stepline.schemas.BadInputException;
-import dev.stepline.connectors.Cleanup;
-import java.io.IOException;
 
 /** Stores files that are made in memory. */
 public final class SmallFiles {

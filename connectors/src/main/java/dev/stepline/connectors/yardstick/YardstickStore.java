@@ -1,31 +1,32 @@
 package dev.stepline.connectors.yardstick;
-import dev.stepline.schemas.Calibration;
-import org.jspecify.annotations.Nullable;
-import java.io.InputStream;
-import java.time.ZoneOffset;
-import java.util.function.Consumer;
-import dev.stepline.schemas.Digests;
-import dev.stepline.schemas.BadInputException;
-import java.util.Map;
-import com.fasterxml.jackson.databind.json.JsonMapper;
-import java.io.ByteArrayOutputStream;
-import java.util.HexFormat;
-import java.time.format.DateTimeFormatter;
-import java.util.regex.Pattern;
-import dev.stepline.connectors.storage.Storage;
-import java.util.function.BiConsumer;
-import java.util.function.Function;
-import dev.stepline.schemas.JsonFaults;
-import java.util.Comparator;
-import java.time.Instant;
+
 import com.fasterxml.jackson.core.JsonProcessingException;
-import java.io.IOException;
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.json.JsonMapper;
 import dev.stepline.connectors.storage.S3Options;
+import dev.stepline.connectors.storage.Storage;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Calibration;
+import dev.stepline.schemas.Digests;
+import dev.stepline.schemas.JsonFaults;
+import dev.stepline.schemas.JsonOut;
+import dev.stepline.schemas.Text;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.time.Instant;
+import java.time.ZoneOffset;
+import java.time.format.DateTimeFormatter;
+import java.util.Comparator;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.Locale;
-import com.fasterxml.jackson.databind.JsonNode;
-import dev.stepline.schemas.Text;
-import dev.stepline.schemas.JsonOut;
+import java.util.Map;
+import java.util.function.BiConsumer;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Measurements by GPU model, in a folder or on S3.
@@ -80,11 +81,13 @@ public final class YardstickStore implements AutoCloseable {
             .filter(
                 model ->
                     storage.child(model).files().stream()
-                        .anyMatch(name -> name.equals(CALIBRATION) || RESULTS.matcher(name).matches()))
+                        .anyMatch(
+                            name -> name.equals(CALIBRATION) || RESULTS.matcher(name).matches()))
             .toList();
     if (models.isEmpty()) {
       throw new BadInputException(
-          location() + ": no yardstick is there; store one with stepline operators extract --store, or calibrate --store");
+          location()
+              + ": no yardstick is there; store one with stepline operators extract --store, or calibrate --store");
     }
     return models;
   }
@@ -122,7 +125,8 @@ public final class YardstickStore implements AutoCloseable {
                 json.field("gpu", gpu)
                     .name("results")
                     .objects(results, result -> writeFields.accept(result, json)));
-    String ending = "-" + HexFormat.of().formatHex(Digests.sha256().digest(content), 0, 6) + ".json";
+    String ending =
+        "-" + HexFormat.of().formatHex(Digests.sha256().digest(content), 0, 6) + ".json";
     Storage folder = storage.child(keyOf(gpu));
     return folder.files().stream()
         .filter(RESULTS.asMatchPredicate())
@@ -160,7 +164,9 @@ public final class YardstickStore implements AutoCloseable {
         throw new BadInputException("format version " + version + " needs a newer Stepline");
       } else if (!keyOf(json.path("gpu").asText()).equals(keyOf(gpu))) {
         throw new BadInputException(
-            "it is of '" + Text.shorten(json.path("gpu").asText(), 60) + "', in the folder of another GPU");
+            "it is of '"
+                + Text.shorten(json.path("gpu").asText(), 60)
+                + "', in the folder of another GPU");
       }
       return parse.apply(json);
     } catch (JsonProcessingException e) {

@@ -1,26 +1,28 @@
 package dev.stepline.producers.cuda;
-import java.io.IOException;
-import java.util.stream.Collectors;
-import dev.stepline.schemas.BadInputException;
-import java.util.Arrays;
-import org.apache.commons.io.IOUtils;
-import java.util.stream.DoubleStream;
-import java.io.UncheckedIOException;
-import java.util.Properties;
 
 import static dev.stepline.producers.cuda.CudaAnswers.require;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
+import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Calibration.Figure;
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.ByteOrder;
 import java.nio.LongBuffer;
+import java.util.Arrays;
+import java.util.Properties;
 import java.util.SplittableRandom;
+import java.util.stream.Collectors;
+import java.util.stream.DoubleStream;
 import jcuda.Pointer;
 import jcuda.driver.CUfunction;
 import jcuda.driver.JCudaDriver;
+import org.apache.commons.io.IOUtils;
 
-/** The child process of {@link Calibrator}. It answers each figure with its samples, or with why. */
+/**
+ * The child process of {@link Calibrator}. It answers each figure with its samples, or with why.
+ */
 final class CalibrationRun {
   static final String GPU = "gpu";
   static final String CUDA = "cuda_driver";
@@ -117,7 +119,8 @@ final class CalibrationRun {
     int[] sums = new int[threads];
     require(JCudaDriver.cuMemcpyDtoH(Pointer.to(sums), target, (long) threads * Integer.BYTES));
     if (Arrays.stream(sums).anyMatch(words -> words != THREAD_WORDS)) {
-      throw new BadInputException("the kernel that reads memory gave wrong sums, so its time means nothing");
+      throw new BadInputException(
+          "the kernel that reads memory gave wrong sums, so its time means nothing");
     }
     rate(
         Figure.MEMORY_COPY_BYTES_PER_SECOND,
@@ -159,7 +162,8 @@ final class CalibrationRun {
         }
       }
     } catch (BadInputException e) {
-      Arrays.stream(Product.values()).forEach(each -> whyNot(each.figure, BadInputException.describe(e)));
+      Arrays.stream(Product.values())
+          .forEach(each -> whyNot(each.figure, BadInputException.describe(e)));
     }
   }
 
@@ -167,7 +171,8 @@ final class CalibrationRun {
     if (gpu.computeCapability() < product.leastCapability) {
       throw new BadInputException("this GPU has no " + product + " tensor cores");
     }
-    LongBuffer values = host.getByteBuffer(0, HOST_BYTES).order(ByteOrder.nativeOrder()).asLongBuffer();
+    LongBuffer values =
+        host.getByteBuffer(0, HOST_BYTES).order(ByteOrder.nativeOrder()).asLongBuffer();
     SplittableRandom random = new SplittableRandom(1);
     while (values.hasRemaining()) {
       values.put((random.nextLong() & product.randomBits) | product.setBits);
@@ -198,7 +203,8 @@ final class CalibrationRun {
     double[] samples = values.toArray();
     if (Arrays.stream(samples).allMatch(sample -> sample > 0 && Double.isFinite(sample))) {
       answers.setProperty(
-          figure.key(), Arrays.stream(samples).mapToObj(Double::toString).collect(Collectors.joining(",")));
+          figure.key(),
+          Arrays.stream(samples).mapToObj(Double::toString).collect(Collectors.joining(",")));
     } else {
       whyNot(figure, "the GPU's clock did not move");
     }
@@ -210,7 +216,8 @@ final class CalibrationRun {
 
   private static String ptx() {
     try {
-      return IOUtils.toString(requireNonNull(CalibrationRun.class.getResource("calibration.ptx")), UTF_8);
+      return IOUtils.toString(
+          requireNonNull(CalibrationRun.class.getResource("calibration.ptx")), UTF_8);
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }

@@ -1,19 +1,20 @@
 package dev.stepline.producers.cuda;
-import java.util.Arrays;
-import org.jspecify.annotations.Nullable;
-import java.util.Properties;
-import java.nio.file.Path;
-import java.util.List;
-import java.nio.file.Files;
-import dev.stepline.schemas.Spread;
-import java.util.Map;
-import dev.stepline.schemas.Calibration;
-import java.time.Instant;
+
 import dev.stepline.schemas.BadInputException;
-import java.time.temporal.ChronoUnit;
-import java.util.TreeMap;
+import dev.stepline.schemas.Calibration;
+import dev.stepline.schemas.Spread;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.Arrays;
 import java.util.EnumMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Properties;
+import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
 
 /** Measures what a GPU reaches, in a process of its own. */
 public final class Calibrator {
@@ -57,7 +58,8 @@ public final class Calibrator {
       } else {
         figures.put(
             figure,
-            Spread.of(Arrays.stream(samples.split(",", -1)).mapToDouble(Double::parseDouble).toArray()));
+            Spread.of(
+                Arrays.stream(samples.split(",", -1)).mapToDouble(Double::parseDouble).toArray()));
       }
     }
     Map<String, String> versions = new TreeMap<>();

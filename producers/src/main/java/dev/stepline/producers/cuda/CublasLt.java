@@ -1,16 +1,14 @@
 package dev.stepline.producers.cuda;
-import java.util.stream.Stream;
-import java.util.List;
-import dev.stepline.schemas.BadInputException;
-import java.util.Arrays;
 
-import com.sun.jna.Function;
 import com.sun.jna.Memory;
-import com.sun.jna.Native;
 import com.sun.jna.NativeLibrary;
 import com.sun.jna.Pointer;
 import com.sun.jna.ptr.IntByReference;
 import com.sun.jna.ptr.PointerByReference;
+import dev.stepline.schemas.BadInputException;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.Stream;
 
 /**
  * The matrix products of cuBLASLt. It is bound by name, since JCublas loads only CUDA 12's library
@@ -80,7 +78,18 @@ final class CublasLt {
     // A result begins with its algorithm.
     Memory best = new Memory(HEURISTIC_RESULT_BYTES);
     IntByReference found = new IntByReference();
-    call("cublasLtMatmulAlgoGetHeuristic", handle, operation, in, in, out, out, preference, 1, best, found);
+    call(
+        "cublasLtMatmulAlgoGetHeuristic",
+        handle,
+        operation,
+        in,
+        in,
+        out,
+        out,
+        preference,
+        1,
+        best,
+        found);
     if (found.getValue() < 1) {
       throw new BadInputException("cuBLASLt has no kernel of this type for this GPU");
     }
@@ -116,7 +125,12 @@ final class CublasLt {
     int status = library.getFunction(function).invokeInt(arguments);
     if (status != 0) {
       throw new BadInputException(
-          function + " failed with status " + status + "; is cuBLASLt " + version() + " made for this driver and GPU?");
+          function
+              + " failed with status "
+              + status
+              + "; is cuBLASLt "
+              + version()
+              + " made for this driver and GPU?");
     }
   }
 }

@@ -1,12 +1,12 @@
 package dev.stepline.producers.cuda;
-import java.io.Writer;
-import java.util.function.Consumer;
-import java.io.IOException;
-import java.nio.file.Path;
-import java.nio.file.Files;
-import dev.stepline.schemas.BadInputException;
-import java.util.Properties;
 
+import dev.stepline.schemas.BadInputException;
+import java.io.IOException;
+import java.io.Writer;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Properties;
+import java.util.function.Consumer;
 import jcuda.driver.CUresult;
 
 /** The child's side of a {@link CudaProcess}: a properties file of answers, or of one problem. */

@@ -1,24 +1,25 @@
 package dev.stepline.producers.cuda;
-import java.io.Reader;
-import java.nio.file.DirectoryStream;
-import java.nio.file.DirectoryIteratorException;
-import java.util.regex.Pattern;
-import java.util.concurrent.TimeUnit;
-import java.util.Properties;
-import java.nio.file.Path;
-import java.util.List;
-import java.nio.file.Files;
-import java.io.InputStream;
-import java.util.Map;
-import org.apache.commons.io.FileUtils;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Text;
 import java.io.IOException;
+import java.io.InputStream;
+import java.io.Reader;
+import java.nio.file.DirectoryIteratorException;
+import java.nio.file.DirectoryStream;
+import java.nio.file.Files;
 import java.nio.file.LinkOption;
-import java.util.regex.Matcher;
+import java.nio.file.Path;
 import java.time.Duration;
-
-import static java.nio.charset.StandardCharsets.UTF_8;
+import java.util.List;
+import java.util.Map;
+import java.util.Properties;
+import java.util.concurrent.TimeUnit;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.apache.commons.io.FileUtils;
 
 /**
  * A short-lived JVM that uses CUDA. {@code cuInit} cannot be undone and keeps much memory, and a
@@ -43,7 +44,10 @@ record CudaProcess(String subject, Class<?> main, List<String> withheld) {
   void requireSupported(String system, String architecture) {
     if (!system.equals("Linux") || !List.of("amd64", "x86_64").contains(architecture)) {
       throw failure(
-          "JCuda is included for Linux on x86-64 only, and this is " + system + " on " + architecture);
+          "JCuda is included for Linux on x86-64 only, and this is "
+              + system
+              + " on "
+              + architecture);
     }
   }
 
@@ -106,7 +110,7 @@ record CudaProcess(String subject, Class<?> main, List<String> withheld) {
         "--enable-native-access=ALL-UNNAMED",
         "-Djava.io.tmpdir=" + folder,
         "-Djna.tmpdir=" + folder,
-"-cp",
+        "-cp",
         System.getProperty("java.class.path"),
         main.getName(),
         answers.toString());
@@ -140,7 +144,6 @@ record CudaProcess(String subject, Class<?> main, List<String> withheld) {
       return words.isEmpty() ? "" : " (" + Text.shorten(words, 200) + ")";
     }
   }
-
 
   private Properties parse(Path file) throws IOException {
     Properties answers = new Properties();

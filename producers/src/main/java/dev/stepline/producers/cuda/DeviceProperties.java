@@ -1,9 +1,10 @@
 package dev.stepline.producers.cuda;
-import java.util.Map;
-import java.util.List;
+
 import java.time.Duration;
-import java.util.TreeMap;
+import java.util.List;
+import java.util.Map;
 import java.util.Properties;
+import java.util.TreeMap;
 
 /** What the CUDA driver says of each GPU, the hidden ones included. */
 public final class DeviceProperties {
@@ -39,5 +40,4 @@ public final class DeviceProperties {
     }
     return byUuid;
   }
-
 }

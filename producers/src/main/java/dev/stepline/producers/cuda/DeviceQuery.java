@@ -2,12 +2,8 @@ package dev.stepline.producers.cuda;
 
 import static dev.stepline.producers.cuda.CudaAnswers.require;
 
-import dev.stepline.schemas.BadInputException;
 import java.io.IOException;
-import java.io.Writer;
 import java.nio.ByteBuffer;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.Map;
 import java.util.Properties;
 import java.util.UUID;
@@ -91,5 +87,4 @@ final class DeviceQuery {
           }
         });
   }
-
 }

@@ -1,13 +1,12 @@
 package dev.stepline.producers.cuda;
-import dev.stepline.schemas.BadInputException;
-import java.util.Arrays;
-import java.util.stream.DoubleStream;
-import dev.stepline.schemas.Text;
-import org.jspecify.annotations.Nullable;
 
 import static dev.stepline.producers.cuda.CudaAnswers.require;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Text;
+import java.util.Arrays;
+import java.util.stream.DoubleStream;
 import jcuda.Pointer;
 import jcuda.driver.CUcontext;
 import jcuda.driver.CUdevice;
@@ -18,6 +17,7 @@ import jcuda.driver.CUfunction;
 import jcuda.driver.CUmodule;
 import jcuda.driver.CUresult;
 import jcuda.driver.JCudaDriver;
+import org.jspecify.annotations.Nullable;
 
 /** One GPU's context, for a process that frees everything by ending. */
 final class OpenGpu {
@@ -49,7 +49,11 @@ final class OpenGpu {
       require(CUresult.CUDA_ERROR_NO_DEVICE);
     } else if (ordinal < 0 || ordinal >= count[0]) {
       throw new BadInputException(
-          "there is no device " + ordinal + "; CUDA sees " + Text.count(count[0], "GPU") + ", from 0");
+          "there is no device "
+              + ordinal
+              + "; CUDA sees "
+              + Text.count(count[0], "GPU")
+              + ", from 0");
     }
     CUcontext context = new CUcontext();
     require(JCudaDriver.cuDeviceGet(device, ordinal));
@@ -108,7 +112,8 @@ final class OpenGpu {
   }
 
   void launch(CUfunction kernel, int blocks, int threads, @Nullable Pointer arguments) {
-    require(JCudaDriver.cuLaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, 0, null, arguments, null));
+    require(
+        JCudaDriver.cuLaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, 0, null, arguments, null));
   }
 
   /** Samples of the time that one run of the work takes, on the GPU's clock, once it is warm. */

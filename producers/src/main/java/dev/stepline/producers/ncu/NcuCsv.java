@@ -1,19 +1,20 @@
 package dev.stepline.producers.ncu;
-import java.util.LinkedHashMap;
-import org.jspecify.annotations.Nullable;
-import java.util.Map;
-import dev.stepline.schemas.BadInputException;
+
+import dev.stepline.producers.input.InputFile;
 import dev.stepline.producers.input.Limits;
-import java.util.EnumMap;
+import dev.stepline.producers.input.WrongKindException;
+import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.GpuOp;
+import dev.stepline.schemas.Text;
 import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.EnumMap;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
-import dev.stepline.producers.input.InputFile;
-import dev.stepline.schemas.Text;
-import dev.stepline.producers.input.WrongKindException;
-import java.util.HashMap;
-import java.io.UncheckedIOException;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Reads the CSV of Nsight Compute. Its details page has a row for each metric of each launch. Its
@@ -55,9 +56,11 @@ public final class NcuCsv {
     NcuRows rows = new NcuRows(file.open());
     List<String> header = rows.header();
     if (header == null) {
-      throw new WrongKindException("not a Chrome trace, and not a CSV of Nsight Compute (ncu --csv)");
+      throw new WrongKindException(
+          "not a Chrome trace, and not a CSV of Nsight Compute (ncu --csv)");
     } else if (!header.contains("id")) {
-      throw new BadInputException("its table has no ID column; export it with ncu --csv, and without --print-summary");
+      throw new BadInputException(
+          "its table has no ID column; export it with ncu --csv, and without --print-summary");
     }
     NcuCsv table = new NcuCsv(rows, header);
     try {
@@ -77,17 +80,26 @@ public final class NcuCsv {
     for (List<String> row = rows.next(); row != null; row = rows.next()) {
       if (cell(row, "id").isEmpty()) {
         units = row;
-      } else if (row.size() < (details ? columns.getOrDefault("metric value", 0) + 1 : header.size())) {
+      } else if (row.size()
+          < (details ? columns.getOrDefault("metric value", 0) + 1 : header.size())) {
         throw new BadInputException("the row is cut off");
       } else if (details) {
-        add(launchOf(row), cell(row, "metric name"), cell(row, "metric unit"), cell(row, "metric value"));
+        add(
+            launchOf(row),
+            cell(row, "metric name"),
+            cell(row, "metric unit"),
+            cell(row, "metric value"));
       } else if (units == null) {
         throw new BadInputException("the row of units is missing");
       } else {
         Launch launch = launchOf(row);
         for (int column = 0; column < header.size(); column++) {
           if (header.get(column).contains("__")) {
-            add(launch, header.get(column), column < units.size() ? units.get(column) : "", row.get(column));
+            add(
+                launch,
+                header.get(column),
+                column < units.size() ? units.get(column) : "",
+                row.get(column));
           }
         }
       }
@@ -96,14 +108,16 @@ public final class NcuCsv {
 
   private Launch launchOf(List<String> row) {
     Launch launch =
-        launches.computeIfAbsent(cell(row, "id") + " " + cell(row, "process id"), id -> new Launch());
+        launches.computeIfAbsent(
+            cell(row, "id") + " " + cell(row, "process id"), id -> new Launch());
     if (launches.size() > MOST_LAUNCHES) {
       throw Limits.exceeded("it has", MOST_LAUNCHES, "launches");
     } else if (launch.kernel.isEmpty()) {
       String grid = cell(row, "grid size", "launch__grid_size");
       launch.kernel = shared(cell(row, "kernel name"));
       launch.geometry =
-          shared(grid.isEmpty() ? "" : grid + " of " + cell(row, "block size", "launch__block_size"));
+          shared(
+              grid.isEmpty() ? "" : grid + " of " + cell(row, "block size", "launch__block_size"));
       launch.ranges = shared(cell(row, "ranges"));
     }
     return launch;

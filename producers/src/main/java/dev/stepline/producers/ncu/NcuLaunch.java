@@ -1,4 +1,5 @@
 package dev.stepline.producers.ncu;
+
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
@@ -11,4 +12,8 @@ import org.jspecify.annotations.Nullable;
  * @param metrics those that were collected, in the unit that each name ends in
  */
 public record NcuLaunch(
-    String kernel, String geometry, @Nullable String gpu, String ranges, Map<NcuMetric, Double> metrics) {}
+    String kernel,
+    String geometry,
+    @Nullable String gpu,
+    String ranges,
+    Map<NcuMetric, Double> metrics) {}

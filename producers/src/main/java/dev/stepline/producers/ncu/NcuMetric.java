@@ -1,13 +1,14 @@
 package dev.stepline.producers.ncu;
+
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Text;
+import java.util.Arrays;
 import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
-import dev.stepline.schemas.Text;
-import java.util.Set;
-import java.util.Arrays;
-import java.util.Map;
-import dev.stepline.schemas.BadInputException;
 
 /** The metrics that are read: each by its label on the details page, its name, and its old name. */
 public enum NcuMetric {
@@ -32,8 +33,10 @@ public enum NcuMetric {
 
   private static final Pattern TIME = Pattern.compile("([nuµm]?)s(?:econd)?");
   private static final Pattern BYTES = Pattern.compile("([kmgt]?)b(?:yte)?(/s(?:econd)?)?");
-  private static final Map<String, Double> NS = Map.of("n", 1.0, "u", 1e3, "µ", 1e3, "m", 1e6, "", 1e9);
-  private static final Map<String, Double> SIZES = Map.of("", 1.0, "k", 1e3, "m", 1e6, "g", 1e9, "t", 1e12);
+  private static final Map<String, Double> NS =
+      Map.of("n", 1.0, "u", 1e3, "µ", 1e3, "m", 1e6, "", 1e9);
+  private static final Map<String, Double> SIZES =
+      Map.of("", 1.0, "k", 1e3, "m", 1e6, "g", 1e9, "t", 1e12);
 
   @SuppressWarnings("ImmutableEnumChecker") // Set.of is immutable.
   private final Set<String> names;
@@ -48,7 +51,10 @@ public enum NcuMetric {
     if (name.equals("memory throughput") && unit.equals("%")) {
       return null;
     }
-    return Arrays.stream(values()).filter(each -> each.names.contains(name)).findFirst().orElse(null);
+    return Arrays.stream(values())
+        .filter(each -> each.names.contains(name))
+        .findFirst()
+        .orElse(null);
   }
 
   /** What brings a value in that unit to this metric's own. */

@@ -1,6 +1,7 @@
 package dev.stepline.producers.ncu;
-import dev.stepline.schemas.Text;
+
 import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Text;
 import java.util.regex.Pattern;
 
 /**
@@ -11,7 +12,7 @@ final class NcuNumbers {
   private static final Pattern SPACES = Pattern.compile("[ '\u00a0\u202f\u2019]");
   private static final Pattern WITH_POINT = form(",", "\\.");
   private static final Pattern WITH_COMMA = form("\\.", ",");
-  
+
   private static final int MOST_CHARS = 60;
 
   private long pointVotes;
@@ -20,7 +21,13 @@ final class NcuNumbers {
   /** Groups of two are India's. */
   private static Pattern form(String group, String decimal) {
     return Pattern.compile(
-        "(\\d+|[1-9]\\d{0,2}(" + group + "\\d{2,3})*" + group + "\\d{3})(" + decimal + "\\d+)?([eE][+-]?\\d{1,2})?");
+        "(\\d+|[1-9]\\d{0,2}("
+            + group
+            + "\\d{2,3})*"
+            + group
+            + "\\d{3})("
+            + decimal
+            + "\\d+)?([eE][+-]?\\d{1,2})?");
   }
 
   void observe(String cell) {
@@ -32,16 +39,21 @@ final class NcuNumbers {
   }
 
   /** Call once all are observed. */
- double valueOf(String cell) {
+  double valueOf(String cell) {
     String text = bare(cell);
     boolean comma = commaVotes > pointVotes;
     if (!(comma ? WITH_COMMA : WITH_POINT).matcher(text).matches()) {
-      throw new BadInputException("'" + Text.shorten(cell, 30) + "' is not a number like the others");
-    } else if (commaVotes == pointVotes && text.contains(".") && WITH_COMMA.matcher(text).matches()) {
+      throw new BadInputException(
+          "'" + Text.shorten(cell, 30) + "' is not a number like the others");
+    } else if (commaVotes == pointVotes
+        && text.contains(".")
+        && WITH_COMMA.matcher(text).matches()) {
       // With a comma it is what ncu writes by default, and ncu never writes three decimals.
-      throw new BadInputException("'" + text + "' could be a fraction or thousands; export it again with LC_ALL=C");
+      throw new BadInputException(
+          "'" + text + "' could be a fraction or thousands; export it again with LC_ALL=C");
     }
-    return Double.parseDouble(comma ? text.replace(".", "").replace(',', '.') : text.replace(",", ""));
+    return Double.parseDouble(
+        comma ? text.replace(".", "").replace(',', '.') : text.replace(",", ""));
   }
 
   private static String bare(String cell) {

@@ -1,21 +1,24 @@
 package dev.stepline.producers.ncu;
-import java.util.List;
-import java.io.InputStreamReader;
-import java.util.regex.Matcher;
-import org.apache.commons.csv.CSVFormat;
-import java.util.Locale;
-import org.jspecify.annotations.Nullable;
-import java.io.InputStream;
-import org.apache.commons.csv.CSVParser;
-import dev.stepline.schemas.BadInputException;
-import java.io.Reader;
-import java.io.IOException;
-import java.util.regex.Pattern;
-import dev.stepline.producers.input.Limits;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-/** The rows of the table in Nsight Compute's output, without the log lines around and among them. */
+import dev.stepline.producers.input.Limits;
+import dev.stepline.schemas.BadInputException;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.InputStreamReader;
+import java.io.Reader;
+import java.util.List;
+import java.util.Locale;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.apache.commons.csv.CSVFormat;
+import org.apache.commons.csv.CSVParser;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The rows of the table in Nsight Compute's output, without the log lines around and among them.
+ */
 final class NcuRows {
   private static final Pattern HEADER =
       Pattern.compile("(?i)([,;\t|])[ \"]{0,9}Kernel Name[ \"]{0,9}(?:[,;\t|]|$)");
@@ -65,7 +68,8 @@ final class NcuRows {
       if (HEADER.matcher(row).find()) {
         throw new BadInputException("a second table begins; give each as a file of its own");
       }
-      boolean isRow = startsWithId ? ROW.matcher(row).lookingAt() : !row.isBlank() && !row.startsWith("==");
+      boolean isRow =
+          startsWithId ? ROW.matcher(row).lookingAt() : !row.isBlank() && !row.startsWith("==");
       List<String> cells = isRow ? cells(row) : List.of();
       if (!cells.stream().allMatch(String::isEmpty)) {
         return cells;

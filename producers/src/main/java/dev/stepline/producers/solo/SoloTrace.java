@@ -1,23 +1,25 @@
 package dev.stepline.producers.solo;
-import java.util.ArrayList;
+
+import static java.util.Objects.requireNonNull;
+
 import dev.stepline.producers.input.FileContents;
+import dev.stepline.producers.input.ImportOptions;
+import dev.stepline.producers.input.InputFile;
+import dev.stepline.producers.input.Limits;
 import dev.stepline.producers.input.Worker;
 import dev.stepline.producers.spool.Sequence;
-import dev.stepline.schemas.avro.StepMark;
-import org.jspecify.annotations.Nullable;
+import dev.stepline.producers.spool.Spool;
+import dev.stepline.producers.torch.TorchTraceReader;
 import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.WorkColumnsCodec;
-import java.io.IOException;
-import dev.stepline.producers.spool.Spool;
-import java.util.regex.Pattern;
-import dev.stepline.producers.input.Limits;
-import java.util.List;
-import dev.stepline.schemas.avro.WorkColumns;
 import dev.stepline.schemas.avro.Device;
-import dev.stepline.producers.input.InputFile;
-import dev.stepline.producers.torch.TorchTraceReader;
-import dev.stepline.producers.input.ImportOptions;
-import static java.util.Objects.requireNonNull;
+import dev.stepline.schemas.avro.StepMark;
+import dev.stepline.schemas.avro.WorkColumns;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A Chrome trace of an operator that ran alone.
@@ -41,7 +43,8 @@ public record SoloTrace(List<Iteration> iterations, List<GpuOp> work, @Nullable 
     try (Spool spool = new Spool()) {
       FileContents contents =
           new FileContents(
-              ImportOptions.defaults().withStepRange(Pattern.compile("^" + Pattern.quote(iterationName) + "$")),
+              ImportOptions.defaults()
+                  .withStepRange(Pattern.compile("^" + Pattern.quote(iterationName) + "$")),
               spool);
       new TorchTraceReader().read(file, contents);
       Worker process = contents.workers().get(0);
@@ -53,8 +56,10 @@ public record SoloTrace(List<Iteration> iterations, List<GpuOp> work, @Nullable 
           throw Limits.exceeded("it has", MOST_WORK, "kernels and copies");
         }
       }
-      List<@Nullable String> gpus = process.devices().stream().map(Device::getName).distinct().toList();
-      return new SoloTrace(iterations(process.steps(), work), work, gpus.size() == 1 ? gpus.get(0) : null);
+      List<@Nullable String> gpus =
+          process.devices().stream().map(Device::getName).distinct().toList();
+      return new SoloTrace(
+          iterations(process.steps(), work), work, gpus.size() == 1 ? gpus.get(0) : null);
     }
   }
 

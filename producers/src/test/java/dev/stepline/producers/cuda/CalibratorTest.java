@@ -1,23 +1,23 @@
 package dev.stepline.producers.cuda;
-import java.nio.file.Path;
-import java.util.Map;
-import org.junit.jupiter.api.io.TempDir;
-import java.nio.file.Files;
-import dev.stepline.schemas.Calibration;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.provider.CsvSource;
-import dev.stepline.schemas.BadInputException;
-import dev.stepline.producers.testing.FakeLibraries;
-import org.junit.jupiter.params.ParameterizedTest;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.entry;
 import static org.assertj.core.api.Assertions.withinPercentage;
 
+import dev.stepline.producers.testing.FakeLibraries;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Calibration;
 import dev.stepline.schemas.Calibration.Figure;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** The real JCuda against a driver whose clock moves at rates that the test knows. */
 @EnabledOnOs(value = OS.LINUX, architectures = "amd64", disabledReason = "JCuda needs Linux x86-64")
@@ -30,7 +30,8 @@ class CalibratorTest {
   }
 
   private static Calibration measure(String fault, Calibrator.Options options) {
-    return Calibrator.measure(options, Map.of("LD_LIBRARY_PATH", folder.toString(), "FAKE_GPU", fault));
+    return Calibrator.measure(
+        options, Map.of("LD_LIBRARY_PATH", folder.toString(), "FAKE_GPU", fault));
   }
 
   @Test
@@ -50,10 +51,13 @@ class CalibratorTest {
             Figure.GEMM_FP8_FLOPS_PER_SECOND, 1300e12)
         .forEach(
             (figure, rate) ->
-                assertThat(measured.median(figure)).as(figure.key()).isCloseTo(rate, withinPercentage(0.01)));
+                assertThat(measured.median(figure))
+                    .as(figure.key())
+                    .isCloseTo(rate, withinPercentage(0.01)));
     assertThat(measured.figures()).containsOnlyKeys(Figure.values());
     assertThat(measured.gpu()).isEqualTo("Simulated GPU");
-    assertThat(measured.versions()).containsOnly(entry("cuda_driver", "12.8"), entry("cublaslt", "13.1.1"));
+    assertThat(measured.versions())
+        .containsOnly(entry("cuda_driver", "12.8"), entry("cublaslt", "13.1.1"));
   }
 
   @Test
@@ -76,7 +80,9 @@ class CalibratorTest {
     Calibration measured = measure("", new Calibrator.Options(0, other, false));
 
     assertThat(measured.figures()).hasSize(6);
-    assertThat(measured.missing().values()).hasSize(3).containsOnly(other + " cannot be loaded as cuBLASLt");
+    assertThat(measured.missing().values())
+        .hasSize(3)
+        .containsOnly(other + " cannot be loaded as cuBLASLt");
   }
 
   @ParameterizedTest

@@ -1,25 +1,28 @@
 package dev.stepline.producers.ncu;
-import static org.junit.jupiter.params.provider.Arguments.arguments;
-import java.util.Map;
-import org.junit.jupiter.params.provider.Arguments;
-import java.util.List;
-import org.junit.jupiter.api.io.TempDir;
-import java.nio.file.Path;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.provider.MethodSource;
-import java.util.stream.Stream;
-import dev.stepline.schemas.BadInputException;
-import dev.stepline.producers.input.InputFile;
-import dev.stepline.schemas.Progress;
-import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.params.ParameterizedTest;
-import java.nio.file.Files;
-import java.io.IOException;
+
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.params.provider.Arguments.arguments;
+
+import dev.stepline.producers.input.InputFile;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Progress;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.MethodSource;
 
 class NcuCsvTest {
-  private static final String DETAILS = "\"ID\",\"Kernel Name\",\"Metric Name\",\"Metric Unit\",\"Metric Value\",\"Rule Description\"\n";
+  private static final String DETAILS =
+      "\"ID\",\"Kernel Name\",\"Metric Name\",\"Metric Unit\",\"Metric Value\",\"Rule Description\"\n";
   private static final String RAW =
       """
       "ID","Kernel Name","Grid Size","Block Size","dram__bytes_read.sum","dram__bytes_write.sum","gpu__time_duration.sum"
@@ -30,16 +33,20 @@ class NcuCsvTest {
   @TempDir Path folder;
 
   private List<NcuLaunch> read(String text) throws IOException {
-    try (InputFile file = new InputFile(Files.writeString(folder.resolve("ncu.csv"), text), Progress.NONE)) {
+    try (InputFile file =
+        new InputFile(Files.writeString(folder.resolve("ncu.csv"), text), Progress.NONE)) {
       return NcuCsv.read(file);
     }
   }
 
   @Test
   void theRawPageIsFoundAmongLogLines() throws IOException {
-    String log = "==PROF== Profiling \"mm\": 0%....100% - 9 passes\r\n\"a program's own, open quote\n".repeat(2000);
+    String log =
+        "==PROF== Profiling \"mm\": 0%....100% - 9 passes\r\n\"a program's own, open quote\n"
+            .repeat(2000);
 
-    List<NcuLaunch> launches = read("\uFEFF" + log + RAW + "\n==PROF== Disconnected from process 7\n");
+    List<NcuLaunch> launches =
+        read("\uFEFF" + log + RAW + "\n==PROF== Disconnected from process 7\n");
 
     assertThat(launches).hasSize(1);
     assertThat(launches.get(0).kernel()).isEqualTo("mm<a, b>");
@@ -62,16 +69,22 @@ class NcuCsvTest {
         "1,00,024|ns|61.50|100024",
         "2.5|msecond|61.50|2500000"
       })
-  void theOtherNumbersTellTheDecimalMark(String time, String unit, String share, double ns) throws IOException {
+  void theOtherNumbersTellTheDecimalMark(String time, String unit, String share, double ns)
+      throws IOException {
     List<NcuLaunch> launches =
         read(
             DETAILS
                 + "\"0\",\"k\",\"Duration\",\"%s\",\"%s\",\n".formatted(unit, time)
                 + "\"0\",\"k\",\"\",\"\",\"\",\"Advice,\n1,on two lines\"\n"
-                + "\"0\",\"k\",\"Memory Throughput\",\"%\",\"" + share + "\",\n"
+                + "\"0\",\"k\",\"Memory Throughput\",\"%\",\""
+                + share
+                + "\",\n"
                 + "\"0\",\"k\",\"L2 Hit Rate\",\"%\",\"n/a\",\n");
 
-    assertThat(launches).singleElement().extracting(NcuLaunch::metrics).isEqualTo(Map.of(NcuMetric.DURATION_NS, ns));
+    assertThat(launches)
+        .singleElement()
+        .extracting(NcuLaunch::metrics)
+        .isEqualTo(Map.of(NcuMetric.DURATION_NS, ns));
   }
 
   static Stream<Arguments> faults() {
@@ -84,13 +97,15 @@ class NcuCsvTest {
         arguments(RAW + RAW, "a second table"),
         arguments(RAW.replace("\"ID\"", "\"Process ID\""), "--print-summary"),
         arguments(DETAILS, "no kernel"),
-arguments(DETAILS + "0,k,Duration,us,2.720,\n", "could be a fraction or thousands"),
+        arguments(DETAILS + "0,k,Duration,us,2.720,\n", "could be a fraction or thousands"),
         arguments("x".repeat(1_000_001), "which is the limit"));
   }
 
   @ParameterizedTest(name = "{1}")
   @MethodSource("faults")
   void aFaultIsNamed(String text, String words) {
-    assertThatThrownBy(() -> read(text)).isInstanceOf(BadInputException.class).hasMessageContaining(words);
+    assertThatThrownBy(() -> read(text))
+        .isInstanceOf(BadInputException.class)
+        .hasMessageContaining(words);
   }
 }

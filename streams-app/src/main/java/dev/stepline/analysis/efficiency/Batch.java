@@ -12,7 +12,8 @@ import org.jspecify.annotations.Nullable;
  *
  * @param kvTokens the context of all its requests, with this step's tokens; null when unknown
  */
-public record Batch(double prefillTokens, double decodeTokens, double requests, @Nullable Long kvTokens) {
+public record Batch(
+    double prefillTokens, double decodeTokens, double requests, @Nullable Long kvTokens) {
   /** Null when the tokens are unknown, or there are none. */
   public static @Nullable Batch of(StepMark mark) {
     Shape shape = mark.getShape();

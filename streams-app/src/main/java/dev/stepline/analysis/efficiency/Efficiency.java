@@ -1,10 +1,9 @@
 package dev.stepline.analysis.efficiency;
-import dev.stepline.schemas.Calibration;
-import dev.stepline.analysis.layers.Layout;
 
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
+import dev.stepline.schemas.Calibration;
 import dev.stepline.schemas.Shapes;
 import dev.stepline.schemas.Text;
 import dev.stepline.schemas.avro.Device;
@@ -12,9 +11,9 @@ import dev.stepline.schemas.avro.StepTimeline;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.function.Function;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** Roofline position and joules per token of a run's steps. One thread at a time may use it. */
@@ -55,7 +54,12 @@ public final class Efficiency {
   }
 
   /** The calibration of the run's GPU, asked for by its name, goes before the data sheet. */
-  public Efficiency(List<StepTimeline> steps, List<Device> devices, Telemetry telemetry, @Nullable Model model, Hardware hardware,
+  public Efficiency(
+      List<StepTimeline> steps,
+      List<Device> devices,
+      Telemetry telemetry,
+      @Nullable Model model,
+      Hardware hardware,
       Function<String, @Nullable Calibration> calibrations) {
     this.steps = steps;
     this.model = model;

@@ -1,7 +1,7 @@
 package dev.stepline.analysis.efficiency;
-import dev.stepline.schemas.Calibration;
 
 import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Calibration;
 import dev.stepline.schemas.Text;
 import org.jspecify.annotations.Nullable;
 
@@ -45,7 +45,11 @@ public record Hardware(
 
   /** Null unless both peaks are known. */
   @Nullable Roofs roofs(@Nullable String name, @Nullable Calibration measured) {
-    return Roofs.of(name, measured, peakTflops == null ? null : 1e12 * peakTflops, peakGbps == null ? null : 1e9 * peakGbps);
+    return Roofs.of(
+        name,
+        measured,
+        peakTflops == null ? null : 1e12 * peakTflops,
+        peakGbps == null ? null : 1e9 * peakGbps);
   }
 
   /** With no calibration. */

@@ -50,10 +50,12 @@ public record Roofline(
     if (timeNs <= 0) {
       return null;
     }
-    Roofline possible = over(timeNs, uncertain, cost, roofs == null ? null : roofs.ceiling(), knowsComputePeak);
+    Roofline possible =
+        over(timeNs, uncertain, cost, roofs == null ? null : roofs.ceiling(), knowsComputePeak);
     return roofs == null || possible.position == null
         ? possible
-        : new Roofline(cost, timeNs, uncertain, positionOf(timeNs, cost, roofs.peaks(), knowsComputePeak));
+        : new Roofline(
+            cost, timeNs, uncertain, positionOf(timeNs, cost, roofs.peaks(), knowsComputePeak));
   }
 
   static Roofline over(
@@ -67,9 +69,12 @@ public record Roofline(
         cost, timeNs, byBusyTime, position == null || position.isOverPeak() ? null : position);
   }
 
-  private static Position positionOf(long timeNs, StepCost cost, GpuPeaks peaks, boolean knowsComputePeak) {
+  private static Position positionOf(
+      long timeNs, StepCost cost, GpuPeaks peaks, boolean knowsComputePeak) {
     double seconds = timeNs / 1e9;
-    return new Position(knowsComputePeak ? cost.computeSeconds(peaks) / seconds : null, cost.bytes() / peaks.bytesPerSecond() / seconds);
+    return new Position(
+        knowsComputePeak ? cost.computeSeconds(peaks) / seconds : null,
+        cost.bytes() / peaks.bytesPerSecond() / seconds);
   }
 
   public double flopsPerSecond() {

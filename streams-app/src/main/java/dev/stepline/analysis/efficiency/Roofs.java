@@ -1,17 +1,18 @@
 package dev.stepline.analysis.efficiency;
-import java.util.StringJoiner;
-import dev.stepline.schemas.Text;
-import java.util.function.BiConsumer;
-import java.util.Comparator;
-import java.util.Locale;
-import dev.stepline.schemas.Calibration;
-import org.jspecify.annotations.Nullable;
-import java.util.Arrays;
-import java.util.Objects;
+
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
+import dev.stepline.schemas.Calibration;
 import dev.stepline.schemas.Calibration.Figure;
+import dev.stepline.schemas.Text;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.Locale;
+import java.util.Objects;
+import java.util.StringJoiner;
+import java.util.function.BiConsumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The peaks that shares are of, and where each came from.
@@ -33,7 +34,8 @@ public record Roofs(GpuPeaks peaks, GpuPeaks ceiling, Basis compute, Basis fp8, 
   }
 
   private record Roof(double peak, double ceiling, Basis basis) {
-    static @Nullable Roof of(@Nullable Double given, @Nullable Double measured, @Nullable Double listed) {
+    static @Nullable Roof of(
+        @Nullable Double given, @Nullable Double measured, @Nullable Double listed) {
       if (given != null) {
         return new Roof(given, given, Basis.GIVEN);
       } else if (measured != null) {
@@ -59,7 +61,8 @@ public record Roofs(GpuPeaks peaks, GpuPeaks ceiling, Basis compute, Basis fp8, 
     Roof bandwidth =
         Roof.of(
             givenBytesPerSecond,
-            best(measured, Figure.MEMORY_READ_BYTES_PER_SECOND, Figure.MEMORY_COPY_BYTES_PER_SECOND),
+            best(
+                measured, Figure.MEMORY_READ_BYTES_PER_SECOND, Figure.MEMORY_COPY_BYTES_PER_SECOND),
             listed == null ? null : listed.bytesPerSecond());
     if (compute == null || bandwidth == null) {
       return null;
@@ -94,7 +97,8 @@ public record Roofs(GpuPeaks peaks, GpuPeaks ceiling, Basis compute, Basis fp8, 
   public String text() {
     boolean alike = compute == fp8 && compute == bandwidth;
     StringJoiner text = new StringJoiner(", ");
-    BiConsumer<String, Basis> add = (figure, basis) -> text.add(alike ? figure : figure + " " + basis.words());
+    BiConsumer<String, Basis> add =
+        (figure, basis) -> text.add(alike ? figure : figure + " " + basis.words());
     add.accept(Text.number(Math.round(peaks.flopsPerSecond() / 1e12)) + " TFLOP/s", compute);
     if (peaks.fp8FlopsPerSecond() > peaks.flopsPerSecond()) {
       add.accept(Text.number(Math.round(peaks.fp8FlopsPerSecond() / 1e12)) + " in FP8", fp8);

@@ -1,19 +1,19 @@
 package dev.stepline.analysis.yardstick;
+
+import dev.stepline.analysis.sweep.Backend;
+import dev.stepline.analysis.sweep.DataType;
+import dev.stepline.analysis.sweep.Dim;
+import dev.stepline.analysis.sweep.Operation;
+import dev.stepline.analysis.sweep.Shape;
+import dev.stepline.analysis.sweep.SweepCase;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Text;
+import java.util.EnumMap;
 import java.util.List;
 import java.util.Locale;
-import java.util.regex.Matcher;
-import dev.stepline.analysis.sweep.SweepCase;
-import dev.stepline.analysis.sweep.Dim;
-import java.util.EnumMap;
-import dev.stepline.analysis.sweep.DataType;
-import dev.stepline.schemas.Text;
 import java.util.Map;
-import dev.stepline.schemas.BadInputException;
-import dev.stepline.analysis.sweep.Operation;
-import dev.stepline.analysis.sweep.Backend;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-
-import dev.stepline.analysis.sweep.Shape;
 
 /** Reads a case back from its id, which is all that an NVTX range or a flag can carry. */
 public final class CaseIds {
@@ -48,7 +48,8 @@ public final class CaseIds {
           tuning);
     } catch (IllegalArgumentException | IndexOutOfBoundsException e) {
       throw new BadInputException(
-          "'" + Text.shorten(id, 80) + "' is not a case such as gemm-torch-bf16-m16-n4096-k4096", e);
+          "'" + Text.shorten(id, 80) + "' is not a case such as gemm-torch-bf16-m16-n4096-k4096",
+          e);
     }
   }
 }

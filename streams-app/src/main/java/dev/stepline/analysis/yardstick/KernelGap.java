@@ -1,15 +1,16 @@
 package dev.stepline.analysis.yardstick;
-import java.util.Locale;
-import java.util.Map;
-import dev.stepline.schemas.Text;
-import dev.stepline.analysis.sweep.SweepCase;
-import dev.stepline.analysis.sweep.Operation;
-import java.util.LinkedHashMap;
-import org.jspecify.annotations.Nullable;
-import dev.stepline.analysis.sweep.DataType;
+
 import static java.util.Objects.requireNonNull;
 
+import dev.stepline.analysis.sweep.DataType;
+import dev.stepline.analysis.sweep.Operation;
 import dev.stepline.analysis.sweep.Shape;
+import dev.stepline.analysis.sweep.SweepCase;
+import dev.stepline.schemas.Text;
+import java.util.LinkedHashMap;
+import java.util.Locale;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The calls of one kernel at one shape in a pass, against the same operator alone.
@@ -63,7 +64,9 @@ public record KernelGap(
         best.shape().sizes().equals(live.sizes()) ? "the same shape" : "a near shape",
         Text.duration(Math.round(liveNs)),
         Text.duration(Math.round(requireNonNull(aloneNs))),
-        Boolean.TRUE.equals(isSameKernel()) ? " for the same kernel" : " with the " + best.backend().key() + " back end");
+        Boolean.TRUE.equals(isSameKernel())
+            ? " for the same kernel"
+            : " with the " + best.backend().key() + " back end");
   }
 
   /** By the names that JSON and CSV give them. */

@@ -1,21 +1,22 @@
 package dev.stepline.analysis.yardstick;
-import java.util.Map;
-import dev.stepline.schemas.Spread;
-import dev.stepline.schemas.Text;
-import java.util.List;
-import dev.stepline.analysis.passes.PassBreakdown;
-import dev.stepline.analysis.sweep.Dim;
-import java.util.LinkedHashMap;
-import dev.stepline.analysis.passes.ModelPass;
-import org.jspecify.annotations.Nullable;
-import java.util.ArrayList;
-import dev.stepline.schemas.JsonOut;
-import java.util.Comparator;
-import dev.stepline.analysis.sweep.DataType;
+
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
+import dev.stepline.analysis.passes.ModelPass;
+import dev.stepline.analysis.passes.PassBreakdown;
+import dev.stepline.analysis.sweep.DataType;
+import dev.stepline.analysis.sweep.Dim;
 import dev.stepline.analysis.sweep.Shape;
+import dev.stepline.schemas.JsonOut;
+import dev.stepline.schemas.Spread;
+import dev.stepline.schemas.Text;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One pass held against a yardstick. Every kernel of the pass is in one of the two lists.
@@ -39,15 +40,22 @@ public record KernelGaps(
       @Nullable String whyNot) {}
 
   public static KernelGaps none(@Nullable String gpu, String why) {
-    return new KernelGaps(gpu, null, List.of(), List.of(), List.of("Nothing is compared: " + why + "."));
+    return new KernelGaps(
+        gpu, null, List.of(), List.of(), List.of("Nothing is compared: " + why + "."));
   }
 
   /** The index must be that of the pass's own GPU model. */
   public static KernelGaps of(PassBreakdown pass, ServedPass served, SoloIndex index) {
     PassCalls calls = new PassCalls(pass, served);
     Map<Key, List<LiveCall>> groups = new LinkedHashMap<>();
-    calls.calls().forEach(call -> groups.computeIfAbsent(keyOf(call, calls), key -> new ArrayList<>()).add(call));
-    List<KernelGap> all = groups.entrySet().stream().map(group -> gap(group.getKey(), group.getValue(), index)).toList();
+    calls
+        .calls()
+        .forEach(
+            call -> groups.computeIfAbsent(keyOf(call, calls), key -> new ArrayList<>()).add(call));
+    List<KernelGap> all =
+        groups.entrySet().stream()
+            .map(group -> gap(group.getKey(), group.getValue(), index))
+            .toList();
     return new KernelGaps(
         served.gpu(),
         pass.pass(),
@@ -57,7 +65,10 @@ public record KernelGaps(
                 Comparator.<KernelGap>comparingLong(gap -> -requireNonNull(gap.winNs()))
                     .thenComparingLong(gap -> -gap.totalNs()))
             .toList(),
-        all.stream().filter(gap -> gap.alone() == null).sorted(Comparator.comparingLong(gap -> -gap.totalNs())).toList(),
+        all.stream()
+            .filter(gap -> gap.alone() == null)
+            .sorted(Comparator.comparingLong(gap -> -gap.totalNs()))
+            .toList(),
         calls.notices());
   }
 
@@ -78,9 +89,12 @@ public record KernelGaps(
   private static KernelGap gap(Key key, List<LiveCall> calls, SoloIndex index) {
     Shape shape = key.shape();
     SoloIndex.Match match =
-        key.whyNot() != null ? SoloIndex.Match.none(key.whyNot()) : index.match(requireNonNull(shape), requireNonNull(key.type()));
+        key.whyNot() != null
+            ? SoloIndex.Match.none(key.whyNot())
+            : index.match(requireNonNull(shape), requireNonNull(key.type()));
     boolean averaged =
-        shape != null && (shape.operation().isRouted() || shape.sizes().getOrDefault(Dim.BATCH, 1L) > 1);
+        shape != null
+            && (shape.operation().isRouted() || shape.sizes().getOrDefault(Dim.BATCH, 1L) > 1);
     return new KernelGap(
         key.role(),
         key.kernel(),
@@ -113,12 +127,19 @@ public record KernelGaps(
     if (pass == null) {
       return List.of();
     }
-    String share = Text.percent((double) comparedNs() / Math.max(1, kernelNs())) + " of the pass's kernel time is compared";
+    String share =
+        Text.percent((double) comparedNs() / Math.max(1, kernelNs()))
+            + " of the pass's kernel time is compared";
     if (winNs() == 0) {
       return List.of(share + (compared.isEmpty() ? "." : ", and none of it is slower than alone."));
     }
     return List.of(
-        share + ", and up to " + Text.duration(winNs()) + " of its " + Text.duration(kernelNs()) + " could be won.",
+        share
+            + ", and up to "
+            + Text.duration(winNs())
+            + " of its "
+            + Text.duration(kernelNs())
+            + " could be won.",
         compared.get(0).sentence());
   }
 

@@ -1,16 +1,15 @@
 package dev.stepline.analysis.yardstick;
-import java.util.Map;
-import dev.stepline.analysis.passes.PlacedWork;
-import java.util.Comparator;
-import dev.stepline.schemas.GpuOp;
-import java.util.List;
-import dev.stepline.analysis.layers.KernelCategory;
-import org.jspecify.annotations.Nullable;
-import java.util.ArrayList;
-import dev.stepline.analysis.passes.PassRow;
-import dev.stepline.analysis.layers.KernelGroup;
 
+import dev.stepline.analysis.layers.KernelCategory;
+import dev.stepline.analysis.layers.KernelGroup;
+import dev.stepline.analysis.passes.PassRow;
+import dev.stepline.analysis.passes.PlacedWork;
 import dev.stepline.analysis.sweep.Shape;
+import dev.stepline.schemas.GpuOp;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /** The kernels of a pass that do one operator's work, with what has been learned of its shape. */
 final class LiveCall {
@@ -48,9 +47,11 @@ final class LiveCall {
       call.kernels.add(work);
       GpuOp op = work.op();
       if (op.timed()) {
-        // A dependent launch starts while the kernel before it runs. Graph branches can overlap too.
+        // A dependent launch starts while the kernel before it runs. Graph branches can overlap
+        // too.
         long beforeNs = streamEndsNs.getOrDefault(op.stream(), Long.MIN_VALUE);
-        call.timeNs += op.endNs() - (beforeNs < op.endNs() ? Math.max(op.startNs(), beforeNs) : op.startNs());
+        call.timeNs +=
+            op.endNs() - (beforeNs < op.endNs() ? Math.max(op.startNs(), beforeNs) : op.startNs());
         streamEndsNs.put(op.stream(), op.endNs());
       }
     }
@@ -72,7 +73,10 @@ final class LiveCall {
 
   /** The kernel that names it: the experts' first product, or else its first. */
   PlacedWork main() {
-    return kernels.stream().filter(work -> work.category().key().equals("moe")).findFirst().orElse(kernels.get(0));
+    return kernels.stream()
+        .filter(work -> work.category().key().equals("moe"))
+        .findFirst()
+        .orElse(kernels.get(0));
   }
 
   KernelGroup group() {

@@ -1,33 +1,35 @@
 package dev.stepline.analysis.yardstick;
-import java.util.HashMap;
-import dev.stepline.schemas.Text;
-import java.util.List;
-import dev.stepline.analysis.sweep.Operation;
-import dev.stepline.analysis.efficiency.LayerPlan;
-import dev.stepline.schemas.avro.StepMark;
-import org.jspecify.annotations.Nullable;
-import java.util.ArrayList;
-import dev.stepline.schemas.BadInputException;
-import java.util.stream.Stream;
-import java.util.Map;
-import com.fasterxml.jackson.databind.JsonNode;
-import java.util.Set;
-import dev.stepline.analysis.sweep.Dim;
-import dev.stepline.analysis.efficiency.ConfigFields;
-import dev.stepline.analysis.sweep.DataType;
-import dev.stepline.analysis.efficiency.ModelShapes;
-import dev.stepline.analysis.passes.PassBreakdown;
-import dev.stepline.analysis.layers.KernelGroup;
+
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import dev.stepline.analysis.efficiency.Batch;
+import dev.stepline.analysis.efficiency.ConfigFields;
+import dev.stepline.analysis.efficiency.LayerPlan;
+import dev.stepline.analysis.efficiency.ModelShapes;
+import dev.stepline.analysis.layers.KernelGroup;
+import dev.stepline.analysis.passes.PassBreakdown;
+import dev.stepline.analysis.sweep.DataType;
+import dev.stepline.analysis.sweep.Dim;
+import dev.stepline.analysis.sweep.Operation;
 import dev.stepline.analysis.sweep.Shape;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.Text;
+import dev.stepline.schemas.avro.StepMark;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** A pass's kernels as calls of operators, each with its shape and type or with why it has none. */
 final class PassCalls {
   private static final String NO_OPERATOR = "no operator of a sweep does the same work";
-  private static final Set<String> SWEPT = Set.of("rmsnorm", "rope", "attention", "activation", "moe");
+  private static final Set<String> SWEPT =
+      Set.of("rmsnorm", "rope", "attention", "activation", "moe");
 
   private final PassBreakdown pass;
   private final ServedPass served;
@@ -101,7 +103,9 @@ final class PassCalls {
       // A request that is not new may be in the middle of its prompt. A whole graph only decodes.
       throw new BadInputException("the step gives its requests but not its tokens");
     }
-    PlacedShapes shapes = new PlacedShapes(new ModelShapes(config, tensorParallel()), plan, batch, paddedTokens(batch));
+    PlacedShapes shapes =
+        new PlacedShapes(
+            new ModelShapes(config, tensorParallel()), plan, batch, paddedTokens(batch));
     for (int layer = 0; layer < plan.layers(); layer++) {
       shapes.placeLayer(layer, rows.get(layer + 1));
     }
@@ -126,26 +130,43 @@ final class PassCalls {
 
   private long paddedTokens(Batch batch) {
     long tokens = Math.round(batch.tokens());
-    Long padded = inLayers().anyMatch(LiveCall::isInGraph) ? served.padded(tokens) : Long.valueOf(tokens);
+    Long padded =
+        inLayers().anyMatch(LiveCall::isInGraph) ? served.padded(tokens) : Long.valueOf(tokens);
     if (padded == null) {
       throw new BadInputException(
-          "the size of the CUDA graph that ran " + Text.count(tokens, "token") + " is not known; give --graph-sizes");
+          "the size of the CUDA graph that ran "
+              + Text.count(tokens, "token")
+              + " is not known; give --graph-sizes");
     } else if (padded > tokens) {
       notices.add(
-          "A CUDA graph pads the step's " + tokens + " tokens to " + padded
-              + (served.graphSizes().isEmpty() ? ", by vLLM's default sizes; give --graph-sizes for others." : "."));
+          "A CUDA graph pads the step's "
+              + tokens
+              + " tokens to "
+              + padded
+              + (served.graphSizes().isEmpty()
+                  ? ", by vLLM's default sizes; give --graph-sizes for others."
+                  : "."));
     }
     return padded;
   }
 
-  /** Where a product has both shapes, one that differs shows that no placed shape can be trusted. */
+  /**
+   * Where a product has both shapes, one that differs shows that no placed shape can be trusted.
+   */
   private void requireAgreement() {
     for (LiveCall call : calls()) {
       Shape placed = call.shape;
       Shape recorded = call.isProduct() ? recorded(call) : null;
-      if (placed != null && recorded != null && !agree(placed, recorded, "lm_head".equals(call.role))) {
+      if (placed != null
+          && recorded != null
+          && !agree(placed, recorded, "lm_head".equals(call.role))) {
         throw new BadInputException(
-            "the config gives " + call.role + " " + placed.text() + " where the trace has " + recorded.text()
+            "the config gives "
+                + call.role
+                + " "
+                + placed.text()
+                + " where the trace has "
+                + recorded.text()
                 + "; check --config and --tensor-parallel");
       }
     }
@@ -172,7 +193,9 @@ final class PassCalls {
     String kernel = call.main().op().name();
     DataType named = KernelTypes.named(kernel, operation);
     boolean hasWeights = KernelTypes.multiplies(operation) && !operation.isAttention();
-    return named != null || KernelTypes.isUnswept(kernel, operation) || (hasWeights && quantised) ? named : activations;
+    return named != null || KernelTypes.isUnswept(kernel, operation) || (hasWeights && quantised)
+        ? named
+        : activations;
   }
 
   /** Null when it has a time, a shape and a type. */
@@ -182,7 +205,9 @@ final class PassCalls {
       return "its time was not recorded";
     } else if (shape == null) {
       boolean swept = call.isProduct() || SWEPT.contains(call.main().category().key());
-      return swept ? requireNonNullElse(call.whyNot, requireNonNullElse(whyNotPlaced, NO_OPERATOR)) : NO_OPERATOR;
+      return swept
+          ? requireNonNullElse(call.whyNot, requireNonNullElse(whyNotPlaced, NO_OPERATOR))
+          : NO_OPERATOR;
     } else if (KernelTypes.isUnswept(call.main().op().name(), shape.operation())) {
       return "it multiplies in a quantised type that no sweep has";
     }

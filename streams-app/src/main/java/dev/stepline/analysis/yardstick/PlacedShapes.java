@@ -1,31 +1,32 @@
 package dev.stepline.analysis.yardstick;
-import java.util.List;
-import java.util.regex.Pattern;
-import dev.stepline.analysis.sweep.Operation;
-import dev.stepline.analysis.efficiency.LayerPlan;
-import dev.stepline.analysis.sweep.Template;
-import org.jspecify.annotations.Nullable;
-import dev.stepline.schemas.BadInputException;
-import java.util.Comparator;
-import java.util.stream.Stream;
-import java.util.function.Predicate;
-import java.util.Map;
-import dev.stepline.analysis.sweep.Dim;
-import java.util.Collections;
-import java.util.BitSet;
-import dev.stepline.analysis.efficiency.ModelShapes;
-import java.util.EnumMap;
-import dev.stepline.analysis.layers.KernelGroup;
 
 import dev.stepline.analysis.efficiency.Batch;
+import dev.stepline.analysis.efficiency.LayerPlan;
+import dev.stepline.analysis.efficiency.ModelShapes;
+import dev.stepline.analysis.layers.KernelGroup;
+import dev.stepline.analysis.sweep.Dim;
+import dev.stepline.analysis.sweep.Operation;
 import dev.stepline.analysis.sweep.Shape;
+import dev.stepline.analysis.sweep.Template;
+import dev.stepline.schemas.BadInputException;
+import java.util.BitSet;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.EnumMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Predicate;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Gives calls their shapes by their place in a layer, since a CUDA graph's kernels have no operator.
- * A place counts only where the layer has exactly the products that the config gives it.
+ * Gives calls their shapes by their place in a layer, since a CUDA graph's kernels have no
+ * operator. A place counts only where the layer has exactly the products that the config gives it.
  */
 final class PlacedShapes {
-  private static final String UNEXPECTED = "its layer does not have the products that the config gives it";
+  private static final String UNEXPECTED =
+      "its layer does not have the products that the config gives it";
   private static final Pattern GATED_SILU = Pattern.compile("(?i)silu|act_and_mul");
 
   private final ModelShapes model;
@@ -63,7 +64,9 @@ final class PlacedShapes {
       LiveCall head = products.get(0);
       product(head, "lm_head", head.isInGraph() ? paddedTokens : Math.round(batch.sampledTokens()));
     } else {
-      products.forEach(call -> call.whyNot = "several products follow the layers, so the LM head is not told apart");
+      products.forEach(
+          call ->
+              call.whyNot = "several products follow the layers, so the LM head is not told apart");
     }
   }
 
@@ -74,7 +77,11 @@ final class PlacedShapes {
         .filter(call -> call.is("rmsnorm"))
         .findFirst()
         .ifPresent(
-            call -> byToken(call, "norm", addsResidual ? Operation.FUSED_ADD_RMS_NORM : Operation.RMS_NORM));
+            call ->
+                byToken(
+                    call,
+                    "norm",
+                    addsResidual ? Operation.FUSED_ADD_RMS_NORM : Operation.RMS_NORM));
   }
 
   private void attention(int layer, List<LiveCall> half) {
@@ -97,7 +104,8 @@ final class PlacedShapes {
       product(last, "o_proj", paddedTokens);
     }
     List<LiveCall> rotations = those(half, call -> call.is("rope"));
-    if (rotations.size() == 1 && !rotations.get(0).main().op().name().matches("(?is).*(store|cache_|norm|quant).*")) {
+    if (rotations.size() == 1
+        && !rotations.get(0).main().op().name().matches("(?is).*(store|cache_|norm|quant).*")) {
       byToken(rotations.get(0), "rope", Operation.ROPE);
     }
     cores.forEach(call -> call.whyNot = "the step does not tell each request's context");
@@ -110,7 +118,8 @@ final class PlacedShapes {
   private void core(LiveCall call, boolean slides) {
     Long kvTokens = batch.kvTokens();
     boolean decode = batch.prefillTokens() == 0 && batch.decodeTokens() == batch.requests();
-    boolean wholePrompt = batch.requests() == 1 && kvTokens != null && kvTokens == Math.round(batch.prefillTokens());
+    boolean wholePrompt =
+        batch.requests() == 1 && kvTokens != null && kvTokens == Math.round(batch.prefillTokens());
     if (kvTokens == null || !(decode || wholePrompt)) {
       return;
     }
@@ -124,7 +133,11 @@ final class PlacedShapes {
                     call,
                     "attention",
                     template,
-                    Map.of(Dim.BATCH, Math.round(batch.requests()), Dim.LENGTH, Math.round(kvTokens / batch.requests()))));
+                    Map.of(
+                        Dim.BATCH,
+                        Math.round(batch.requests()),
+                        Dim.LENGTH,
+                        Math.round(kvTokens / batch.requests()))));
   }
 
   private void mlp(List<LiveCall> half) {
@@ -136,7 +149,8 @@ final class PlacedShapes {
     product(products.get(0), gemm("up_proj") != null ? "up_proj" : "gate_up_proj", paddedTokens);
     product(products.get(1), "down_proj", paddedTokens);
     List<LiveCall> activations = those(half, call -> call.group() == KernelGroup.ACTIVATION);
-    if (activations.size() == 1 && GATED_SILU.matcher(activations.get(0).main().op().name()).find()) {
+    if (activations.size() == 1
+        && GATED_SILU.matcher(activations.get(0).main().op().name()).find()) {
       byToken(activations.get(0), "activation", Operation.SILU_AND_MUL);
     }
   }
@@ -146,9 +160,13 @@ final class PlacedShapes {
     List<LiveCall> products = those(half, LiveCall::isProduct);
     List<LiveCall> routed = those(half, call -> call.is("moe"));
     int start = routed.isEmpty() ? -1 : half.indexOf(routed.get(0));
-    if (products.size() != 1 || half.indexOf(products.get(0)) > start || gemm("shared_experts.down_proj") != null) {
+    if (products.size() != 1
+        || half.indexOf(products.get(0)) > start
+        || gemm("shared_experts.down_proj") != null) {
       Stream.concat(products.stream(), routed.stream())
-          .forEach(call -> call.whyNot = "the router and the shared and routed experts are not told apart");
+          .forEach(
+              call ->
+                  call.whyNot = "the router and the shared and routed experts are not told apart");
       return;
     }
     product(products.get(0), "router", paddedTokens);
@@ -156,10 +174,18 @@ final class PlacedShapes {
       start--;
     }
     List<LiveCall> block =
-        half.stream().skip(start).takeWhile(call -> call.group() != KernelGroup.COMMUNICATION).toList();
+        half.stream()
+            .skip(start)
+            .takeWhile(call -> call.group() != KernelGroup.COMMUNICATION)
+            .toList();
     if (!block.containsAll(routed)
-        || half.stream().anyMatch(call -> call.group() == KernelGroup.COMMUNICATION && !call.main().category().key().startsWith("allreduce"))) {
-      routed.forEach(call -> call.whyNot = "tokens travel between GPUs, so this one's share is not known");
+        || half.stream()
+            .anyMatch(
+                call ->
+                    call.group() == KernelGroup.COMMUNICATION
+                        && !call.main().category().key().startsWith("allreduce"))) {
+      routed.forEach(
+          call -> call.whyNot = "tokens travel between GPUs, so this one's share is not known");
       return;
     }
     List<LiveCall> rest = block.subList(1, block.size());

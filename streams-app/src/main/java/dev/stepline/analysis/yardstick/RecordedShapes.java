@@ -1,14 +1,14 @@
 package dev.stepline.analysis.yardstick;
-import com.fasterxml.jackson.databind.json.JsonMapper;
-import com.fasterxml.jackson.databind.JsonNode;
-import org.jspecify.annotations.Nullable;
-import dev.stepline.schemas.GpuOp;
-import dev.stepline.analysis.layers.KernelCategory;
-import dev.stepline.schemas.BadInputException;
-import dev.stepline.analysis.sweep.Operation;
-import com.fasterxml.jackson.core.JsonProcessingException;
 
+import com.fasterxml.jackson.core.JsonProcessingException;
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.json.JsonMapper;
+import dev.stepline.analysis.layers.KernelCategory;
+import dev.stepline.analysis.sweep.Operation;
 import dev.stepline.analysis.sweep.Shape;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.schemas.GpuOp;
+import org.jspecify.annotations.Nullable;
 
 /** A kernel's shape from the input dimensions of the operator that launched it. */
 final class RecordedShapes {
@@ -16,7 +16,9 @@ final class RecordedShapes {
 
   private RecordedShapes() {}
 
-  /** Null unless the kernel does the main work of a known operator whose dimensions are recorded. */
+  /**
+   * Null unless the kernel does the main work of a known operator whose dimensions are recorded.
+   */
   static @Nullable Shape of(GpuOp kernel, KernelCategory category) {
     String operator = kernel.operator();
     if (operator == null || kernel.inputDims() == null) {
@@ -52,7 +54,8 @@ final class RecordedShapes {
     JsonNode first = inputs.path(0);
     return switch (operator) {
       case "_C::rms_norm" -> Shape.of(Operation.RMS_NORM, rows(first), width(first));
-      case "_C::fused_add_rms_norm" -> Shape.of(Operation.FUSED_ADD_RMS_NORM, rows(first), width(first));
+      case "_C::fused_add_rms_norm" ->
+          Shape.of(Operation.FUSED_ADD_RMS_NORM, rows(first), width(first));
       case "_C::silu_and_mul" -> Shape.of(Operation.SILU_AND_MUL, rows(first), width(first));
       case "_C::rotary_embedding" -> rotation(inputs);
       default -> null;

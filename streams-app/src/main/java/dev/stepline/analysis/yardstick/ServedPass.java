@@ -1,10 +1,12 @@
 package dev.stepline.analysis.yardstick;
+
+import static java.util.Objects.requireNonNullElse;
+
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.stepline.schemas.avro.StepMark;
+import java.util.Comparator;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
-import java.util.Comparator;
-import static java.util.Objects.requireNonNullElse;
 
 /**
  * What is known of how a pass was served. Null is unknown.
@@ -23,7 +25,10 @@ public record ServedPass(
   /** The size of the graph that ran so many tokens. Null where none is known that could have. */
   @Nullable Long padded(long tokens) {
     if (!graphSizes.isEmpty()) {
-      return graphSizes.stream().filter(size -> size >= tokens).min(Comparator.naturalOrder()).orElse(null);
+      return graphSizes.stream()
+          .filter(size -> size >= tokens)
+          .min(Comparator.naturalOrder())
+          .orElse(null);
     }
     // vLLM's defaults. SGLang has these sizes too, and more between them.
     long multiple = tokens <= 2 ? 1 : tokens <= 4 ? 4 : tokens <= 256 ? 8 : 16;

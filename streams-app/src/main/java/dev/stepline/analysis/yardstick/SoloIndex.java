@@ -1,21 +1,22 @@
 package dev.stepline.analysis.yardstick;
-import java.util.EnumSet;
-import java.util.Map;
-import java.util.HashMap;
-import java.util.Set;
-import java.util.Arrays;
-import dev.stepline.analysis.sweep.CaseCost;
-import java.util.List;
-import java.util.EnumMap;
-import dev.stepline.analysis.sweep.Dim;
-import dev.stepline.analysis.sweep.SweepCase;
-import dev.stepline.analysis.sweep.Operation;
-import org.jspecify.annotations.Nullable;
-import java.util.Comparator;
-import dev.stepline.analysis.sweep.DataType;
+
 import static java.util.Objects.requireNonNull;
 
+import dev.stepline.analysis.sweep.CaseCost;
+import dev.stepline.analysis.sweep.DataType;
+import dev.stepline.analysis.sweep.Dim;
+import dev.stepline.analysis.sweep.Operation;
 import dev.stepline.analysis.sweep.Shape;
+import dev.stepline.analysis.sweep.SweepCase;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.EnumMap;
+import java.util.EnumSet;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /** One GPU model's stored results, by what a live call must share with them. */
 public final class SoloIndex {
@@ -54,7 +55,9 @@ public final class SoloIndex {
   public void add(SoloResult result) {
     SweepCase known = requireNonNull(result.sweepCase());
     if (known.cost() != null) {
-      families.computeIfAbsent(Family.of(known.shape(), known.type()), key -> new HashMap<>()).put(known, result);
+      families
+          .computeIfAbsent(Family.of(known.shape(), known.type()), key -> new HashMap<>())
+          .put(known, result);
     }
   }
 
@@ -71,11 +74,19 @@ public final class SoloIndex {
             .sorted(Comparator.comparing(result -> requireNonNull(result.sweepCase()).id()))
             .toList();
     if (family.isEmpty()) {
-      boolean otherType = Arrays.stream(DataType.values()).anyMatch(other -> families.containsKey(Family.of(live, other)));
-      return Match.none(otherType ? "the yardstick has this shape only in another type" : "the yardstick lacks this shape");
+      boolean otherType =
+          Arrays.stream(DataType.values())
+              .anyMatch(other -> families.containsKey(Family.of(live, other)));
+      return Match.none(
+          otherType
+              ? "the yardstick has this shape only in another type"
+              : "the yardstick lacks this shape");
     }
     Shape nearest =
-        family.stream().map(SoloIndex::shapeOf).min(Comparator.comparingDouble(shape -> distance(live, shape))).orElseThrow();
+        family.stream()
+            .map(SoloIndex::shapeOf)
+            .min(Comparator.comparingDouble(shape -> distance(live, shape)))
+            .orElseThrow();
     double distance = distance(live, nearest);
     if (distance > NEAR) {
       return Match.none("the nearest shape in the yardstick is too far: " + nearest.text());
@@ -85,7 +96,9 @@ public final class SoloIndex {
             .filter(result -> shapeOf(result).sizes().equals(nearest.sizes()))
             .min(Comparator.comparingDouble(result -> result.timeNs().median()))
             .orElseThrow();
-    double more = requireNonNull(CaseCost.of(live, type)).flops() / requireNonNull(CaseCost.of(nearest, type)).flops();
+    double more =
+        requireNonNull(CaseCost.of(live, type)).flops()
+            / requireNonNull(CaseCost.of(nearest, type)).flops();
     return new Match(best, best.timeNs().median() * Math.max(1, more), distance == 1, null);
   }
 
@@ -104,12 +117,13 @@ public final class SoloIndex {
     return distance;
   }
 
-
   /** A decoding query reads no more keys than its window holds. */
   private static long effective(Shape shape, Dim dim) {
     long size = shape.sizes().getOrDefault(dim, 1L);
     boolean windowed =
-        dim == Dim.LENGTH && shape.operation() == Operation.DECODE_ATTENTION && shape.get(Dim.WINDOW) > 0;
+        dim == Dim.LENGTH
+            && shape.operation() == Operation.DECODE_ATTENTION
+            && shape.get(Dim.WINDOW) > 0;
     return windowed ? Math.min(size, shape.get(Dim.WINDOW)) : size;
   }
 }

@@ -1,15 +1,16 @@
 package dev.stepline.analysis.yardstick;
-import dev.stepline.analysis.sweep.SweepCase;
-import com.fasterxml.jackson.databind.JsonNode;
-import org.jspecify.annotations.Nullable;
-import dev.stepline.schemas.Spread;
-import java.util.TreeMap;
-import dev.stepline.schemas.JsonOut;
-import java.util.Map;
-import dev.stepline.analysis.sweep.CaseJson;
+
 import static java.util.Objects.requireNonNull;
 
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.stepline.analysis.sweep.CaseJson;
 import dev.stepline.analysis.sweep.CaseResult.Machine;
+import dev.stepline.analysis.sweep.SweepCase;
+import dev.stepline.schemas.JsonOut;
+import dev.stepline.schemas.Spread;
+import java.util.Map;
+import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The time of a case, or of a kernel, that ran alone.

@@ -1,12 +1,14 @@
 package dev.stepline.analysis.yardstick;
+
+import static java.util.Objects.requireNonNull;
+
 import dev.stepline.analysis.efficiency.GpuPeaks;
-import dev.stepline.analysis.sweep.SweepCase;
-import dev.stepline.analysis.sweep.Dim;
-import org.jspecify.annotations.Nullable;
-import dev.stepline.analysis.sweep.DataType;
 import dev.stepline.analysis.efficiency.Roofs;
 import dev.stepline.analysis.sweep.CaseCost;
-import static java.util.Objects.requireNonNull;
+import dev.stepline.analysis.sweep.DataType;
+import dev.stepline.analysis.sweep.Dim;
+import dev.stepline.analysis.sweep.SweepCase;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A result with its rates and its rank.
@@ -34,7 +36,9 @@ public record SoloRow(SoloResult result, @Nullable Roofs roofs, int rivals, doub
     return cost == null ? null : 1e9 * cost.bytes() / result.timeNs().median();
   }
 
-  /** The least time that the roofs allow over the time taken. Null where no GPU could be so fast. */
+  /**
+   * The least time that the roofs allow over the time taken. Null where no GPU could be so fast.
+   */
   public @Nullable Double roofShare() {
     return hasRoof() && !isOverPeak() ? shareOf(requireNonNull(roofs).peaks()) : null;
   }
@@ -68,7 +72,8 @@ public record SoloRow(SoloResult result, @Nullable Roofs roofs, int rivals, doub
 
   private double computeShare(GpuPeaks peaks) {
     boolean fp8 = requireNonNull(result.sweepCase()).type().isFp8();
-    return requireNonNull(flopsPerSecond()) / (fp8 ? peaks.fp8FlopsPerSecond() : peaks.flopsPerSecond());
+    return requireNonNull(flopsPerSecond())
+        / (fp8 ? peaks.fp8FlopsPerSecond() : peaks.flopsPerSecond());
   }
 
   private double memoryShare(GpuPeaks peaks) {

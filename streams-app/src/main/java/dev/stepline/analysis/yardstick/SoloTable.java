@@ -1,23 +1,24 @@
 package dev.stepline.analysis.yardstick;
-import java.util.ArrayList;
-import dev.stepline.schemas.Calibration;
-import org.jspecify.annotations.Nullable;
-import java.util.TreeMap;
-import java.util.Map;
-import java.util.function.Function;
-import java.util.Comparator;
-import java.util.Optional;
-import java.util.SortedMap;
-import java.util.Arrays;
-import dev.stepline.analysis.efficiency.Roofs;
-import java.util.List;
-import dev.stepline.analysis.sweep.SweepCase;
-import dev.stepline.analysis.sweep.Dim;
-import dev.stepline.schemas.Spread;
-import dev.stepline.schemas.Text;
+
 import static java.util.Objects.requireNonNull;
 
+import dev.stepline.analysis.efficiency.Roofs;
 import dev.stepline.analysis.sweep.CaseResult.Machine;
+import dev.stepline.analysis.sweep.Dim;
+import dev.stepline.analysis.sweep.SweepCase;
+import dev.stepline.schemas.Calibration;
+import dev.stepline.schemas.Spread;
+import dev.stepline.schemas.Text;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.SortedMap;
+import java.util.TreeMap;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Results by device, operator and shape, the fastest of each shape first.
@@ -65,7 +66,8 @@ public record SoloTable(List<SoloRow> rows, List<Skipped> skipped, List<String> 
       List<String> earlierNotices) {
     Map<String, Optional<Roofs>> roofs = new TreeMap<>();
     SortedMap<SoloResult, List<SoloResult>> contests = new TreeMap<>(BY_CONTEST);
-    results.forEach(result -> contests.computeIfAbsent(result, key -> new ArrayList<>()).add(result));
+    results.forEach(
+        result -> contests.computeIfAbsent(result, key -> new ArrayList<>()).add(result));
     List<SoloRow> rows = new ArrayList<>();
     for (List<SoloResult> rivals : contests.values()) {
       SoloResult first = rivals.get(0);
@@ -75,15 +77,19 @@ public record SoloTable(List<SoloRow> rows, List<Skipped> skipped, List<String> 
               ? null
               : roofs
                   .computeIfAbsent(
-                      machine.name(), gpu -> Optional.ofNullable(Roofs.of(gpu, calibrations.apply(gpu), null, null)))
+                      machine.name(),
+                      gpu ->
+                          Optional.ofNullable(Roofs.of(gpu, calibrations.apply(gpu), null, null)))
                   .orElse(null);
       boolean shaped = first.sweepCase() != null;
       rivals.sort(
           shaped
               ? Comparator.comparingDouble(each -> each.timeNs().median())
-              : Comparator.comparingDouble(each -> -each.timeNs().median() * each.timeNs().samples()));
+              : Comparator.comparingDouble(
+                  each -> -each.timeNs().median() * each.timeNs().samples()));
       double bestNs = rivals.get(0).timeNs().median();
-      rivals.forEach(result -> rows.add(new SoloRow(result, own, shaped ? rivals.size() : 1, bestNs)));
+      rivals.forEach(
+          result -> rows.add(new SoloRow(result, own, shaped ? rivals.size() : 1, bestNs)));
     }
     List<String> notices = new ArrayList<>(earlierNotices);
     note(rows, notices);
@@ -99,10 +105,12 @@ public record SoloTable(List<SoloRow> rows, List<Skipped> skipped, List<String> 
 
   private static void note(List<SoloRow> rows, List<String> notices) {
     if (rows.stream().anyMatch(row -> row.result().isCpu())) {
-      notices.add("Times on a CPU are the host's own, with the profiler on. They say nothing of a GPU.");
+      notices.add(
+          "Times on a CPU are the host's own, with the profiler on. They say nothing of a GPU.");
     }
     if (rows.stream().anyMatch(row -> row.result().source() == SoloResult.Source.NSIGHT_COMPUTE)) {
-      notices.add("Nsight Compute lowers the clocks by default, so its times are ranked only against each other.");
+      notices.add(
+          "Nsight Compute lowers the clocks by default, so its times are ranked only against each other.");
     }
     rows.stream()
         .filter(row -> row.roofs() == null && !row.result().isCpu() && row.flopsPerSecond() != null)
@@ -111,7 +119,9 @@ public record SoloTable(List<SoloRow> rows, List<Skipped> skipped, List<String> 
             machine ->
                 machine == null
                     ? "No share of the roofline where the file does not name its GPU; give --gpu."
-                    : "No share of the roofline on " + machine.name() + ", whose peaks are not known; calibrate it, and give --store.")
+                    : "No share of the roofline on "
+                        + machine.name()
+                        + ", whose peaks are not known; calibrate it, and give --store.")
         .distinct()
         .forEach(notices::add);
     long overPeak = rows.stream().filter(SoloRow::isOverPeak).count();
@@ -137,17 +147,23 @@ public record SoloTable(List<SoloRow> rows, List<Skipped> skipped, List<String> 
   private static Choice choice(List<SoloRow> rivals) {
     SoloRow best = rivals.get(0);
     SoloRow runnerUp =
-        rivals.stream().filter(row -> caseOf(row).backend() != caseOf(best).backend()).findFirst().orElse(null);
+        rivals.stream()
+            .filter(row -> caseOf(row).backend() != caseOf(best).backend())
+            .findFirst()
+            .orElse(null);
     List<SoloRow> tuned = rivals.stream().filter(row -> !caseOf(row).tuning().isEmpty()).toList();
     return new Choice(
         best,
         runnerUp,
-        runnerUp == null ? null : best.result().timeNs().most() < runnerUp.result().timeNs().least(),
+        runnerUp == null
+            ? null
+            : best.result().timeNs().most() < runnerUp.result().timeNs().least(),
         tuned.size() < 2 ? null : tuned.get(0),
         tuned.size(),
         tuned.size() < 2
             ? null
-            : Spread.of(tuned.stream().mapToDouble(row -> row.result().timeNs().median()).toArray()).median());
+            : Spread.of(tuned.stream().mapToDouble(row -> row.result().timeNs().median()).toArray())
+                .median());
   }
 
   private static SweepCase caseOf(SoloRow row) {

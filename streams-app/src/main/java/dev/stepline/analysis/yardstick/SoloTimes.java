@@ -1,25 +1,26 @@
 package dev.stepline.analysis.yardstick;
-import java.util.ArrayList;
-import java.util.LinkedHashMap;
-import org.jspecify.annotations.Nullable;
-import java.util.Map;
-import dev.stepline.schemas.IntervalUnion;
-import dev.stepline.analysis.layers.KernelCategories;
-import java.util.Comparator;
-import dev.stepline.schemas.GpuOp;
-import dev.stepline.analysis.sweep.DataType;
-import java.util.Set;
-import java.util.Arrays;
-import dev.stepline.analysis.sweep.Shape;
-import java.util.List;
-import java.util.HashSet;
-import dev.stepline.analysis.sweep.SweepCase;
-import dev.stepline.schemas.Spread;
-import dev.stepline.analysis.sweep.Backend;
-import java.util.HashMap;
+
 import static java.util.Objects.requireNonNull;
 
+import dev.stepline.analysis.layers.KernelCategories;
+import dev.stepline.analysis.sweep.Backend;
 import dev.stepline.analysis.sweep.CaseResult.Machine;
+import dev.stepline.analysis.sweep.DataType;
+import dev.stepline.analysis.sweep.Shape;
+import dev.stepline.analysis.sweep.SweepCase;
+import dev.stepline.schemas.GpuOp;
+import dev.stepline.schemas.IntervalUnion;
+import dev.stepline.schemas.Spread;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /** Turns the work in a trace into results. */
 public final class SoloTimes {
@@ -30,7 +31,11 @@ public final class SoloTimes {
    * One that lost any work is left out. Null when none remains.
    */
   public static @Nullable SoloResult ofCase(
-      String file, SweepCase sweepCase, Machine machine, boolean flushed, List<List<GpuOp>> iterations) {
+      String file,
+      SweepCase sweepCase,
+      Machine machine,
+      boolean flushed,
+      List<List<GpuOp>> iterations) {
     List<List<GpuOp>> whole =
         iterations.stream()
             .filter(work -> work.stream().allMatch(op -> op.fault() == null) && busyNs(work) > 0)
@@ -47,7 +52,10 @@ public final class SoloTimes {
         machine,
         flushed,
         Spread.of(whole.stream().mapToDouble(SoloTimes::busyNs).toArray()),
-        kernels.stream().max(Comparator.comparingLong(GpuOp::durationNs)).map(GpuOp::name).orElse(null),
+        kernels.stream()
+            .max(Comparator.comparingLong(GpuOp::durationNs))
+            .map(GpuOp::name)
+            .orElse(null),
         kernels.size(),
         Map.of());
   }
@@ -55,13 +63,16 @@ public final class SoloTimes {
   private static double busyNs(List<GpuOp> work) {
     Map<Integer, IntervalUnion> byDevice = new HashMap<>();
     work.forEach(
-        op -> byDevice.computeIfAbsent(op.device(), unused -> new IntervalUnion()).add(op.startNs(), op.endNs()));
+        op ->
+            byDevice
+                .computeIfAbsent(op.device(), unused -> new IntervalUnion())
+                .add(op.startNs(), op.endNs()));
     return byDevice.values().stream().mapToDouble(busy -> (double) busy.totalNs()).max().orElse(0);
   }
 
   /**
-   * For a trace with no case: each kernel at each launch size. One that does all of an operator with
-   * recorded input dimensions has that shape.
+   * For a trace with no case: each kernel at each launch size. One that does all of an operator
+   * with recorded input dimensions has that shape.
    */
   public static List<SoloResult> byKernel(String file, @Nullable String gpu, List<GpuOp> work) {
     KernelCategories categories = new KernelCategories(List.of());
@@ -71,7 +82,8 @@ public final class SoloTimes {
       if (op.kind() == GpuOp.Kind.KERNEL && op.durationNs() > 0) {
         groups
             .computeIfAbsent(
-                Arrays.asList(op.name(), op.geometry(), op.operator(), op.inputDims()), key -> new ArrayList<>())
+                Arrays.asList(op.name(), op.geometry(), op.operator(), op.inputDims()),
+                key -> new ArrayList<>())
             .add(op);
         namesByCall.computeIfAbsent(callOf(op), key -> new HashSet<>()).add(op.name());
       }
@@ -92,7 +104,9 @@ public final class SoloTimes {
                   ? null
                   : new SweepCase(
                       shape,
-                      requireNonNull(first.operator()).startsWith("aten::") ? Backend.TORCH : Backend.VLLM,
+                      requireNonNull(first.operator()).startsWith("aten::")
+                          ? Backend.TORCH
+                          : Backend.VLLM,
                       type,
                       Map.of()),
               gpu == null ? null : new Machine("cuda", gpu, Map.of()),
