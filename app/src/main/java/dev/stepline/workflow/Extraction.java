@@ -27,6 +27,8 @@ public final class Extraction {
   private final Progress progress;
 
   /**
+   * What the files may not say, and where results are kept.
+   *
    * @param gpu for files that do not name theirs
    * @param caseId the case of a Nsight Compute CSV that has no NVTX range of one
    * @param store a yardstick: it gives calibrations, and takes the results that can serve as one

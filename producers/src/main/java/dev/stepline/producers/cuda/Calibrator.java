@@ -23,6 +23,8 @@ public final class Calibrator {
       new CudaProcess("calibrate", CalibrationRun.class, List.of());
 
   /**
+   * Which GPU, and with what.
+   *
    * @param device CUDA's number for it, among the visible ones
    * @param cublasLt the library's file; null to look where the loader does
    * @param evenIfInUse measure a GPU whose memory another process holds

@@ -45,7 +45,8 @@ public record KernelGap(
 
   /** If it is, the time is lost to its surroundings; if not, another kernel is faster. */
   public @Nullable Boolean isSameKernel() {
-    return alone == null || alone.kernel() == null ? null : alone.kernel().equals(kernel);
+    String own = alone == null ? null : alone.kernel();
+    return own == null ? null : own.equals(kernel);
   }
 
   /** Only for one that is compared. */
