@@ -16,6 +16,7 @@ final class Commands {
           OperatorsCommand.class,
           FindingsCommand.class,
           CompareCommand.class,
+          ProfileCommand.class,
           ReportCommand.class,
           ParetoCommand.class,
           BenchCommand.class,
