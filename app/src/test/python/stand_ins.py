@@ -117,7 +117,9 @@ class Decode(Wrapper):
         bounds, pages, last, heads, kv_heads, size, page = self.sizes
         assert (heads, page, kv_heads, size) == (q.shape[1], *cache[0].shape[1:])
         tables = [pages[span] for span in spans(bounds)]
-        return paged(q, *cache, tables, (bounds.diff() - 1) * page + last, self.options["window_left"])
+        return paged(
+            q, *cache, tables, (bounds.diff() - 1) * page + last, self.options["window_left"]
+        )
 
 
 class Latent(Wrapper):

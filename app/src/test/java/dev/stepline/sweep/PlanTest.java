@@ -63,6 +63,7 @@ class PlanTest {
       textBlock =
           """
           --nk-file|N,K/4,4/4,x/|line 3: K 'x' is not a whole number
+          --nk-file|N,K/#REF!,4/4,4/|line 2: N '#REF!'
           --nk-file|N,K/4,0/|line 2: K is 0
           --nk-file|N,K/4,4/4/|line 3: K is missing
           --nk-file|N,K/4,096,512/|line 2: it has more sizes

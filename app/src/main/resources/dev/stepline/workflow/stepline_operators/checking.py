@@ -1,11 +1,13 @@
 """Compares a back end's result with that of the PyTorch version."""
 
+from typing import TypeAlias
+
 import torch
 from torch import Tensor
 
 from .case import Case
 
-Output = Tensor | tuple[Tensor, ...]
+Output: TypeAlias = Tensor | tuple[Tensor, ...]
 
 # BF16 rounds to 0.4% at each step. The FP8 MoE layer also rounds its activations twice, to 6%.
 TOLERANCE = 0.03

@@ -7,6 +7,7 @@ import platform
 import re
 import traceback
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -54,13 +55,23 @@ class Runner:
     def __init__(self, device: torch.device) -> None:
         self.device = device
         self.name = device_name(device)
+        self.missing: dict[str, str] = {}
         # The back ends and tunings of one shape follow each other, and share these.
         self.problem: object = None
         self.inputs: Inputs = {}
         self.expected: checking.Output | None = None
 
+    def library(self, name: str) -> ModuleType:
+        """An import can take seconds to fail, so it is tried once."""
+        if name not in self.missing:
+            try:
+                return importlib.import_module(name)
+            except Exception as error:
+                self.missing[name] = str(error)
+        raise ImportError(self.missing[name])
+
     def machine(self, libraries: list[str]) -> dict[str, Any]:
-        modules = {name: importlib.import_module(name) for name in ["torch", *libraries]}
+        modules = {name: self.library(name) for name in ["torch", *libraries]}
         versions = {name: str(getattr(m, "__version__", "unknown")) for name, m in modules.items()}
         if self.device.type == "cuda":
             versions["cuda"] = str(torch.version.cuda)

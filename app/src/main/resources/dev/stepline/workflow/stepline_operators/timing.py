@@ -1,14 +1,14 @@
 """Runs a call's iterations under the profiler, or bare for Nsight Compute."""
 
 import json
-import os
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
-from torch.autograd import DeviceType
 from torch.profiler import ProfilerActivity, profile, record_function
 
 from .case import Call, Case
@@ -31,7 +31,7 @@ def flush_bytes(device: torch.device) -> int:
 
 
 def preparation(case: Case, call: Call) -> Callable[[], None]:
-    """The flush reads: one that wrote would leave dirty lines for the timed kernel to write back."""
+    """The flush only reads, or the timed kernel would have its dirty lines to write back."""
     devices = set(case.devices()) if case.request["flush_cache"] else set()
     buffers = [torch.ones(flush_bytes(device) // 4, device=device) for device in devices]
 
@@ -79,11 +79,12 @@ def measure(case: Case, call: Call, label: dict[str, Any]) -> list[int]:
         # Nsight Compute cannot share the GPU's counters with another profiler.
         return iterate(case, call, prepare)
     activities = [ProfilerActivity.CPU] + ([ProfilerActivity.CUDA] if on_gpu else [])
-    with profile(activities=activities, acc_events=True) as profiler:
+    with profile(activities=activities) as profiler:
         profiler.add_metadata_json(TRACE_FIELD, json.dumps(label))
         walls_ns = iterate(case, call, prepare)
-    if on_gpu and not any(event.device_type == DeviceType.CUDA for event in profiler.events()):
+    partial = Path(trace + ".partial")
+    profiler.export_chrome_trace(str(partial))
+    if on_gpu and not re.search(rb'"cat": *"kernel"', partial.read_bytes()):
         raise RuntimeError("the profiler saw no kernel; another may be using CUPTI")
-    profiler.export_chrome_trace(trace + ".partial")
-    os.replace(trace + ".partial", trace)
+    partial.replace(trace)
     return walls_ns

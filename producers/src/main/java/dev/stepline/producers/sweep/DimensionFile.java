@@ -39,6 +39,10 @@ public enum DimensionFile {
       "N|width|intermediate_size|moe_intermediate_size");
 
   private static final int MOST_ROWS = 100_000;
+
+  /** Not a spreadsheet's error, such as #REF!, which stands for a size. */
+  private static final Pattern REMARK = Pattern.compile("#(?![A-Z]{3}|N/A)|```");
+
   private static final Pattern NUMBER = Pattern.compile("[-+]?\\d[\\d.,'_eE+ \u00a0\u202f\u2019]*");
 
   /** Each column's names, the usual one first. */
@@ -108,7 +112,7 @@ public enum DimensionFile {
       if (isHeader(cells)) {
         header = cells;
         places = new int[0];
-      } else if (!cells.get(0).startsWith("#")) {
+      } else if (!REMARK.matcher(cells.get(0)).lookingAt()) {
         if (++count > MOST_ROWS) {
           throw new BadInputException("it has over " + Text.number(MOST_ROWS) + " rows");
         } else if (places.length == 0) {

@@ -7,6 +7,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeSet;
+import java.util.stream.LongStream;
 
 /** The attention block's part of {@link ModelShapes}. */
 final class AttentionShapes {
@@ -94,8 +95,9 @@ final class AttentionShapes {
     if (config.sizeOr(0, "index_topk") > 0) {
       long indexHeads = config.size("index_n_heads");
       long indexSize = config.size("index_head_dim");
-      shapes.linear("indexer.wq_b", indexHeads * indexSize, queryRank, layers);
-      shapes.linear("indexer.wk_weights_proj", indexSize + indexHeads, hidden, layers);
+      long indexed = layersWithOwnIndex();
+      shapes.linear("indexer.wq_b", indexHeads * indexSize, queryRank, indexed);
+      shapes.linear("indexer.wk_weights_proj", indexSize + indexHeads, hidden, indexed);
       noteSparse();
     } else {
       shapes.add(Operation.PREFILL_ATTENTION, heads, heads, key + rope, value, 0);
@@ -103,6 +105,19 @@ final class AttentionShapes {
       shapes.note(
           "kv_b_proj runs in prefill. Decoding folds it into two products batched by head.");
     }
+  }
+
+  /** The other layers reuse the choice of the last that has one. */
+  private long layersWithOwnIndex() {
+    JsonNode pattern = config.find("index_topk_pattern");
+    if (pattern.isTextual()) {
+      return layers - pattern.asText().chars().limit(layers).filter(each -> each == 'S').count();
+    }
+    long every = Math.max(1, config.sizeOr(1, "index_topk_freq"));
+    long first = config.sizeOr(2, "index_skip_topk_offset") - 1;
+    return LongStream.range(0, layers)
+        .filter(layer -> layer < first || (layer - first) % every == 0)
+        .count();
   }
 
   private void compressed() {
