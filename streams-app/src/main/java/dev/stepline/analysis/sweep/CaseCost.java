@@ -53,7 +53,7 @@ public record CaseCost(double flops, double bytes) {
     double pairs = 0;
     double queries = 0;
     double keys = 0;
-    for (long length : shape.lengths()) {
+    for (double length : shape.lengths()) {
       double seen = window == 0 ? length : Math.min(window, length);
       pairs += prefill ? seen * length - seen * (seen - 1) / 2 : seen;
       queries += prefill ? length : 1;
@@ -80,7 +80,7 @@ public record CaseCost(double flops, double bytes) {
     double hidden = shape.get(Dim.HIDDEN);
     double width = shape.get(Dim.WIDTH);
     double rows = m * shape.get(Dim.TOP_K);
-    double matrices = Math.min(rows, shape.routedExperts()) * hidden * width;
+    double matrices = Math.min(rows, (double) shape.routedExperts()) * hidden * width;
     double product = 2 * rows * hidden * width;
     int in = type.bytes();
     int out = type.outputBytes();
