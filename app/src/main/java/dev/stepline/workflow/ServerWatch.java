@@ -197,6 +197,7 @@ final class ServerWatch implements AutoCloseable {
       side.figures().setWhyNoRoofline(whyNoModel);
     } else {
       side.addModel(model, options.hardware());
+side.figures().getNotes().add("The model's size comes from " + Text.shorten(String.valueOf(options.modelConfig()), 300) + ". If the server quantises as it loads, give --weight-bits or --kv-bits.");
     }
   }
 

@@ -97,7 +97,7 @@ function partsBar(request, mostNs) {
     Object.assign(part.style, { flex: `${request.parts[key]} 1 0`, background: `var(${color})` });
     return part;
   }));
-  stack.style.width = `${(160 * request.latency_ns) / mostNs}px`;
+  stack.style.width = `${(120 * request.latency_ns) / mostNs}px`;
   return stack;
 }
 
@@ -109,7 +109,7 @@ function joinView(join) {
     element("p", "quiet", dotted([join.run, `${whole(join.joined_requests)} of ${counted(join.requests, "request")} with all their steps`,
       join.other_requests > 0 && `${whole(join.other_requests)} of other clients meanwhile`])),
     table([
-      ["Request", "line", (request) => element("span", "name", shortened(request.request_id, 48))],
+      ["Request", "line", (request) => Object.assign(element("span", "name", request.request_id.replace(/^.{4,}(.{9})$/, "…$1")), { title: request.request_id })],
       ["Latency, ms", "number", (request) => scaled(request.latency_ns, 1e6, 1)],
       ["", "", (request) => request.parts && partsBar(request, mostNs)],
       ["Reason", "line", (request) => (request.reason ? inWords(request.reason) : "Steps missing")],

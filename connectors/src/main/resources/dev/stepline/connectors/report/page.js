@@ -157,6 +157,7 @@ function showRun(run) {
 
   const isLoadTest = Boolean(summary?.load);
   whenChanged("load", [summary, byId("load").parentElement.clientWidth], () => showLoad(summary));
+  byId("period").classList.toggle("stepless", isLoadTest);
   byId("period").hidden = !isStored || (isLoadTest && run.from === null);
   byId("period").classList.toggle("charted", run.from !== null);
   byId("period-title").textContent = run.from === null ? "No steps" : isLoadTest ? "GPU readings" : "Step time";

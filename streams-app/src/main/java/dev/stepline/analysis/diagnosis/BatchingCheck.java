@@ -82,14 +82,12 @@ final class BatchingCheck implements Check {
   /** Whether waiting, not their own prompts, makes most of the requests' time to a first token. */
   static boolean queues(Tested.Phase phase) {
     EngineTimes engine = phase.server().getEngineTimes();
-    Distribution times = phase.client().firstToken();
-    Distribution held = phase.client().clientWait();
-    if (engine != null) {
-      return engine.getQueueNs() > engine.getPrefillNs();
-    }
-    return times != null
-        && held != null
-        && phase.inFlight() >= SEVERAL
-        && times.percentileNs(50) - held.percentileNs(50) >= QUEUE_FACTOR * times.percentileNs(0);
+    return engine != null ? engine.getQueueNs() > engine.getPrefillNs() : phase.inFlight() >= SEVERAL && seemsToQueue(phase.client());
+  }
+
+  static boolean seemsToQueue(PhaseFigures phase) {
+    Distribution times = phase.firstToken();
+    Distribution held = phase.clientWait();
+    return times != null && held != null && times.percentileNs(50) - held.percentileNs(50) >= QUEUE_FACTOR * times.percentileNs(0);
   }
 }

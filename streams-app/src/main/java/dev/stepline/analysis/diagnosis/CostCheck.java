@@ -35,14 +35,14 @@ final class CostCheck implements Check {
               : phase
                   .finding(
                       Severity.INFO,
-                      "A million output tokens cost $" + Draft.figure(usd) + ", prompts included")
+                      "A million output tokens cost " + Draft.dollars(usd) + ", prompts included")
                   .real("usd_per_million_output_tokens", usd)
                   .advise(
                       (test.test().getPrices().getPerHour() == null
                               ? "Compare with a server of your own, given its price by the hour."
                               : "A server that is paid by the hour gets cheaper by the token under more load.")
                           + (leastUsd < usd
-                              ? " The cheapest phase paid $" + Draft.figure(leastUsd) + "."
+                              ? " The cheapest phase paid " + Draft.dollars(leastUsd) + "."
                               : ""));
         });
   }

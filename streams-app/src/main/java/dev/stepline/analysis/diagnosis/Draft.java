@@ -33,6 +33,11 @@ final class Draft {
         : BigDecimal.valueOf(value).round(new MathContext(3)).stripTrailingZeros().toPlainString();
   }
 
+  /** To the cent, or to three digits where that says more. */
+  static String dollars(double usd) {
+    return "$" + (usd >= 1 || usd * 100 == Math.rint(usd * 100) ? String.format(Locale.ROOT, "%,.2f", usd) : figure(usd));
+  }
+
   /** Ranks it among findings of the same severity. */
   Draft sized(double value) {
     size = value;

@@ -47,10 +47,8 @@ final class EnergyCheck implements Check {
                 + " W"
                 + (usd == null || price == null
                     ? ""
-                    : ": $"
-                        + Draft.figure(usd)
-                        + " of electricity a million, at $"
-                        + Draft.figure(price)
+                    : ": " + Draft.dollars(usd)
+                        + " of electricity a million, at " + Draft.dollars(price)
                         + " a kWh"))
         .real("tokens_per_joule", server.getTokensPerJoule())
         .real("energy_joules", server.getEnergyJoules())

@@ -40,6 +40,10 @@ public final class Join {
   public static final int SLOWEST = 10;
 
   private static final int MOST_SUFFIXES = 2;
+
+/** A step's end comes from the GPU's clock, which is tied to the host's only now and then. */
+private static final long CLOCK_SLACK_NS = 2_000_000;
+
   private static final double HELD_UP_SHARE = 0.2;
 
   private final Map<String, Stay> stays = new HashMap<>();
@@ -124,7 +128,7 @@ public final class Join {
         leastNs = Math.max(leastNs, stay.firstStepEndNs() - firstTokenNs);
       }
     }
-    if (leastNs <= 0 && mostNs >= 0) {
+    if (leastNs <= CLOCK_SLACK_NS && mostNs >= -CLOCK_SLACK_NS) {
       return 0;
     }
     notes.add(

@@ -72,7 +72,7 @@ final class ScalingCheck implements ComparingCheck {
         .real("latency_ratio", slower)
         .advise(
             concurrency(enough) == concurrency(high)
-                ? "Throughput was still growing: try a higher concurrency."
+                ? lastStepOf(group)
                 : "Concurrency "
                     + concurrency(enough)
                     + " already gives "
@@ -81,4 +81,14 @@ final class ScalingCheck implements ComparingCheck {
                     + Text.duration(ComparingCheck.latencyNs(enough))
                     + ".");
   }
+
+
+private static String lastStepOf(List<PhaseSummary> group) {
+PhaseSummary high = group.get(group.size() - 1);
+PhaseSummary before = group.stream().filter(phase -> concurrency(phase) < concurrency(high)).reduce((lower, higher) -> higher).orElseThrow();
+double gain = ComparingCheck.throughput(high) / ComparingCheck.throughput(before);
+double slower = (double) ComparingCheck.latencyNs(high) / Math.max(1, ComparingCheck.latencyNs(before));
+return gain > slower ? "Throughput was still growing faster than latency: try a higher concurrency."
+ : "Going beyond " + concurrency(before) + " added " + Text.percent(gain - 1) + " to throughput and " + Text.percent(slower - 1) + " to latency.";
+}
 }

@@ -231,23 +231,15 @@ public final class ServerSide {
         decoding, Math.round(decoding * contextTokens), perToken.percentileNs(50));
   }
 
-  /** A prompt that may have been in the prefix cache was perhaps never computed. */
+  /** Null where the time is mostly a queue's, or prompts may have come from the prefix cache. */
   private @Nullable RooflineFigures prefillOf(Serving serving, PhaseFigures phase) {
     Double tokensPerSecond = phase.split().prefillTokensPerSecond();
-    boolean mayHit =
-        client.test().getRepeatedPrompts() || requireNonNull(phase.load()).getTurns() > 1;
-    if (tokensPerSecond == null
-        || tokensPerSecond <= 0
-        || (mayHit && phase.cachedTokens() == null)) {
+    boolean mayHit = client.test().getRepeatedPrompts() || requireNonNull(phase.load()).getTurns() > 1;
+    long computed = phase.promptTokens() - requireNonNullElse(phase.cachedTokens(), 0L);
+    if (tokensPerSecond == null || computed < phase.succeeded() || BatchingCheck.seemsToQueue(phase) || (mayHit && phase.cachedTokens() == null)) {
       return null;
     }
-    double computed =
-        (double) (phase.promptTokens() - requireNonNullElse(phase.cachedTokens(), 0L))
-            / phase.succeeded();
-    return computed < 1
-        ? null
-        : serving.prefill(
-            computed, Math.round(1e9 * phase.promptTokens() / tokensPerSecond / phase.succeeded()));
+    return serving.prefill((double) computed / phase.succeeded(), Math.round(1e9 * phase.promptTokens() / tokensPerSecond / phase.succeeded()));
   }
 
   private void eachPhase(BiConsumer<PhaseFigures, ServerPhase> action) {

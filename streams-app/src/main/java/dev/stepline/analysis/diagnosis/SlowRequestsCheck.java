@@ -62,7 +62,7 @@ final class SlowRequestsCheck implements Check {
             .losing(worst.in(join.getAll()))
             .advise(
                 worst.advice()
-                    + " Without it they would take "
+                    + " Without that delay they would take "
                     + Text.duration(Math.round(allNs * (1 - share) / slowest.size()))
                     + " on average, not "
                     + Text.duration(Math.round(allNs / slowest.size()))

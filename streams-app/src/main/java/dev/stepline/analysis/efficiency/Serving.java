@@ -49,11 +49,11 @@ public final class Serving {
     Precision bits = model.precision();
     return String.format(
         Locale.ROOT,
-        "%s with %.2f billion parameters, %.2f billion of them active, at %.4g bits a weight; %s%s%s",
+        "%s with %.2f billion parameters, %.2f billion of them active, at %s bits a weight; %s%s%s",
         model.type(),
         model.parameters() / 1e9,
         model.activeParameters() / 1e9,
-        model.experts > 0 ? bits.expertBits() : bits.mlpBits(),
+        String.format(Locale.ROOT, "%.2f", model.experts > 0 ? bits.expertBits() : bits.mlpBits()).replace(".00", ""),
         layout.gpus() == 1 ? "one GPU" : layout.gpus() + " GPUs as one engine",
         gpu == null ? "" : " (" + Text.shorten(gpu, 60) + ")",
         peaks == null

@@ -77,7 +77,7 @@ class ServerSideTest {
     Finding finding = load.analyse().findings("energy").get(0);
     assertThat(finding.getSummary())
         .isEqualTo(
-            "The GPUs give 0.496 output tokens per joule at 287 W: $0.056 of electricity a million, at $0.1 a kWh");
+            "The GPUs give 0.496 output tokens per joule at 287 W: $0.056 of electricity a million, at $0.10 a kWh");
   }
 
   @Test
