@@ -14,6 +14,7 @@ import dev.stepline.producers.spool.Sequence;
 import dev.stepline.producers.spool.Spool;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.KafkaAccess;
+import dev.stepline.schemas.Text;
 import dev.stepline.schemas.avro.GpuSample;
 import dev.stepline.schemas.avro.JoinFigures;
 import dev.stepline.schemas.avro.RequestRecord;
@@ -197,7 +198,12 @@ final class ServerWatch implements AutoCloseable {
       side.figures().setWhyNoRoofline(whyNoModel);
     } else {
       side.addModel(model, options.hardware());
-side.figures().getNotes().add("The model's size comes from " + Text.shorten(String.valueOf(options.modelConfig()), 300) + ". If the server quantises as it loads, give --weight-bits or --kv-bits.");
+      side.figures()
+          .getNotes()
+          .add(
+              "The model's size comes from "
+                  + Text.shorten(String.valueOf(options.modelConfig()), 300)
+                  + ". If the server quantises as it loads, give --weight-bits or --kv-bits.");
     }
   }
 

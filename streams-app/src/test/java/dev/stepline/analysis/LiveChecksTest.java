@@ -33,6 +33,8 @@ import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.apache.avro.specific.SpecificRecord;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** The checks that a live run gets from its samples and metrics. Each segment is one window. */
 class LiveChecksTest {
@@ -190,6 +192,20 @@ class LiveChecksTest {
   void aBusyEngineWithIdleGpusWarns() {
     Arrays.fill(utilizationPct, 30);
     assertThat(told(2)).containsExactly("OPEN WARNING gpu-utilization");
+  }
+
+  @ParameterizedTest
+  @CsvSource({"false, gpu-utilization", "true, gpu-idle"})
+  void anIdleGpuIsOneFindingAndCapturesTellIt(boolean captures, String rule) {
+    LiveEvents live = new LiveEvents(1);
+    for (long step = 0; step < 6500; step += 100) {
+      live.send(0, step, step + 100, each -> captures && each % 500 >= 200 && each % 500 < 210);
+      live.last(NvmlBatch.class).getSamples().get(0).setGpuUtilizationPct(30L);
+    }
+    assertThat(live.analyse().published)
+        .extracting(Finding::getRule)
+        .filteredOn(name -> name.startsWith("gpu-"))
+        .containsOnly(rule);
   }
 
   @Test

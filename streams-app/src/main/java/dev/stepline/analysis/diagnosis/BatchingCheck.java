@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.stepline.analysis.load.Distribution;
+import dev.stepline.analysis.load.PhaseFigures;
 import dev.stepline.analysis.settings.Threshold;
 import dev.stepline.schemas.RuleId;
 import dev.stepline.schemas.avro.EngineTimes;
@@ -82,12 +83,16 @@ final class BatchingCheck implements Check {
   /** Whether waiting, not their own prompts, makes most of the requests' time to a first token. */
   static boolean queues(Tested.Phase phase) {
     EngineTimes engine = phase.server().getEngineTimes();
-    return engine != null ? engine.getQueueNs() > engine.getPrefillNs() : phase.inFlight() >= SEVERAL && seemsToQueue(phase.client());
+    return engine != null
+        ? engine.getQueueNs() > engine.getPrefillNs()
+        : phase.inFlight() >= SEVERAL && seemsToQueue(phase.client());
   }
 
   static boolean seemsToQueue(PhaseFigures phase) {
     Distribution times = phase.firstToken();
     Distribution held = phase.clientWait();
-    return times != null && held != null && times.percentileNs(50) - held.percentileNs(50) >= QUEUE_FACTOR * times.percentileNs(0);
+    return times != null
+        && held != null
+        && times.percentileNs(50) - held.percentileNs(50) >= QUEUE_FACTOR * times.percentileNs(0);
   }
 }

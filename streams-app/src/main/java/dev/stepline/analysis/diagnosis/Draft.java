@@ -10,6 +10,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Locale;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -35,7 +36,10 @@ final class Draft {
 
   /** To the cent, or to three digits where that says more. */
   static String dollars(double usd) {
-    return "$" + (usd >= 1 || usd * 100 == Math.rint(usd * 100) ? String.format(Locale.ROOT, "%,.2f", usd) : figure(usd));
+    return "$"
+        + (usd >= 1 || usd * 100 == Math.rint(usd * 100)
+            ? String.format(Locale.ROOT, "%,.2f", usd)
+            : figure(usd));
   }
 
   /** Ranks it among findings of the same severity. */

@@ -47,8 +47,10 @@ final class EnergyCheck implements Check {
                 + " W"
                 + (usd == null || price == null
                     ? ""
-                    : ": " + Draft.dollars(usd)
-                        + " of electricity a million, at " + Draft.dollars(price)
+                    : ": "
+                        + Draft.dollars(usd)
+                        + " of electricity a million, at "
+                        + Draft.dollars(price)
                         + " a kWh"))
         .real("tokens_per_joule", server.getTokensPerJoule())
         .real("energy_joules", server.getEnergyJoules())

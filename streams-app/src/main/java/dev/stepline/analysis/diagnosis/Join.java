@@ -41,8 +41,8 @@ public final class Join {
 
   private static final int MOST_SUFFIXES = 2;
 
-/** A step's end comes from the GPU's clock, which is tied to the host's only now and then. */
-private static final long CLOCK_SLACK_NS = 2_000_000;
+  /** A step's end comes from the GPU's clock, which is tied to the host's only now and then. */
+  private static final long CLOCK_SLACK_NS = 2_000_000;
 
   private static final double HELD_UP_SHARE = 0.2;
 

@@ -82,13 +82,24 @@ final class ScalingCheck implements ComparingCheck {
                     + ".");
   }
 
-
-private static String lastStepOf(List<PhaseSummary> group) {
-PhaseSummary high = group.get(group.size() - 1);
-PhaseSummary before = group.stream().filter(phase -> concurrency(phase) < concurrency(high)).reduce((lower, higher) -> higher).orElseThrow();
-double gain = ComparingCheck.throughput(high) / ComparingCheck.throughput(before);
-double slower = (double) ComparingCheck.latencyNs(high) / Math.max(1, ComparingCheck.latencyNs(before));
-return gain > slower ? "Throughput was still growing faster than latency: try a higher concurrency."
- : "Going beyond " + concurrency(before) + " added " + Text.percent(gain - 1) + " to throughput and " + Text.percent(slower - 1) + " to latency.";
-}
+  private static String lastStepOf(List<PhaseSummary> group) {
+    PhaseSummary high = group.get(group.size() - 1);
+    PhaseSummary before =
+        group.stream()
+            .filter(phase -> concurrency(phase) < concurrency(high))
+            .reduce((lower, higher) -> higher)
+            .orElseThrow();
+    double gain = ComparingCheck.throughput(high) / ComparingCheck.throughput(before);
+    double slower =
+        (double) ComparingCheck.latencyNs(high) / Math.max(1, ComparingCheck.latencyNs(before));
+    return gain > slower
+        ? "Throughput was still growing faster than latency: try a higher concurrency."
+        : "Going beyond "
+            + concurrency(before)
+            + " added "
+            + Text.percent(gain - 1)
+            + " to throughput and "
+            + Text.percent(slower - 1)
+            + " to latency.";
+  }
 }

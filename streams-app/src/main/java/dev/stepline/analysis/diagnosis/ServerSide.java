@@ -234,12 +234,18 @@ public final class ServerSide {
   /** Null where the time is mostly a queue's, or prompts may have come from the prefix cache. */
   private @Nullable RooflineFigures prefillOf(Serving serving, PhaseFigures phase) {
     Double tokensPerSecond = phase.split().prefillTokensPerSecond();
-    boolean mayHit = client.test().getRepeatedPrompts() || requireNonNull(phase.load()).getTurns() > 1;
+    boolean mayHit =
+        client.test().getRepeatedPrompts() || requireNonNull(phase.load()).getTurns() > 1;
     long computed = phase.promptTokens() - requireNonNullElse(phase.cachedTokens(), 0L);
-    if (tokensPerSecond == null || computed < phase.succeeded() || BatchingCheck.seemsToQueue(phase) || (mayHit && phase.cachedTokens() == null)) {
+    if (tokensPerSecond == null
+        || computed < phase.succeeded()
+        || BatchingCheck.seemsToQueue(phase)
+        || (mayHit && phase.cachedTokens() == null)) {
       return null;
     }
-    return serving.prefill((double) computed / phase.succeeded(), Math.round(1e9 * phase.promptTokens() / tokensPerSecond / phase.succeeded()));
+    return serving.prefill(
+        (double) computed / phase.succeeded(),
+        Math.round(1e9 * phase.promptTokens() / tokensPerSecond / phase.succeeded()));
   }
 
   private void eachPhase(BiConsumer<PhaseFigures, ServerPhase> action) {

@@ -53,7 +53,8 @@ public final class Serving {
         model.type(),
         model.parameters() / 1e9,
         model.activeParameters() / 1e9,
-        String.format(Locale.ROOT, "%.2f", model.experts > 0 ? bits.expertBits() : bits.mlpBits()).replace(".00", ""),
+        String.format(Locale.ROOT, "%.2f", model.experts > 0 ? bits.expertBits() : bits.mlpBits())
+            .replace(".00", ""),
         layout.gpus() == 1 ? "one GPU" : layout.gpus() + " GPUs as one engine",
         gpu == null ? "" : " (" + Text.shorten(gpu, 60) + ")",
         peaks == null

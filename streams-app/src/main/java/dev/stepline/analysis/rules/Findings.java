@@ -153,7 +153,18 @@ public final class Findings {
       publish(rule);
     }
     diagnostics.endSegment();
-    servingRules.forEach(this::publish);
+    // Captures tell of an idle GPU better than its samples do.
+    boolean idle =
+        ledger.findings().stream()
+            .anyMatch(
+                finding ->
+                    finding.getRule().equals(RuleId.GPU_IDLE.key()) && !Ledger.isClosed(finding));
+    for (Rule rule : servingRules) {
+      ledger.update(
+          rule.id(),
+          idle && rule.id() == RuleId.GPU_UTILIZATION ? Map.of() : rule.judge(),
+          clock.get().getNowNs());
+    }
     return ledger.findings().stream()
         .sorted(Comparator.comparingDouble(InstructionRule::timeShareOf).reversed())
         .toList();

@@ -262,8 +262,12 @@ class LoadChecksTest {
         "pareto-front",
         INFO,
         "2 of 4 loads: concurrency 4 (600.00 ms, 340 tokens/s); concurrency 16 (1,200.00 ms, 680 tokens/s)");
-fires(healthy().phase(8, 8, number -> Reply.USUAL), "load-scaling", INFO, "try a higher");
-fires(healthy().phase(12, 12, number -> new Reply(200, 20, 200, 51)), "load-scaling", INFO, "beyond 4 added 50.0% to throughput and 100.0% to latency");
+    fires(healthy().phase(8, 8, number -> Reply.USUAL), "load-scaling", INFO, "try a higher");
+    fires(
+        healthy().phase(12, 12, number -> new Reply(200, 20, 200, 51)),
+        "load-scaling",
+        INFO,
+        "beyond 4 added 50.0% to throughput and 100.0% to latency");
     MadeUpLoad unlike =
         healthy()
             .phase(8, 8, number -> Reply.USUAL)
