@@ -18,6 +18,7 @@ final class Commands {
           ParetoCommand.class,
           BenchCommand.class,
           AnalyzeCommand.class,
+          ReportCommand.class,
           ServeCommand.class,
           AgentCommand.class,
           CaptureCommand.class,

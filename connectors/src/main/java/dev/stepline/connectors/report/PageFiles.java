@@ -36,6 +36,7 @@ public final class PageFiles {
           "instructions",
           "load",
           "tables",
+          "simulation",
           "step",
           "runs",
           "range",
