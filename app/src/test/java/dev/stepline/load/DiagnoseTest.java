@@ -95,14 +95,9 @@ class DiagnoseTest {
     }
   }
 
-  @Test
-  void aJoinExplainsTheSlowestRequestsAndTakesTheAgentsSamples() throws Exception {
-    String broker;
-    try (Socket port = Servers.deadPort()) {
-      broker = "127.0.0.1:" + port.getLocalPort();
-    }
+  /** Behind it are an agent with the fake driver, and the service. */
+  private ScriptedEngine watchedEngine(String broker, Path store) throws Exception {
     Map<String, Object> variables = fakeNvml();
-    Path store = folder.resolve("runs");
     Path socket = folder.resolve("agent.sock");
     cleanup
         .open(() -> new Background("serve", "--out", store, "--broker", broker, "--listen", 0))
@@ -129,7 +124,17 @@ class DiagnoseTest {
     ScriptedEngine engine = new ScriptedEngine(socket);
     cleanup.onClose(engine);
     Background.until(() -> Cli.run("steps", store).status() == 0);
+    return engine;
+  }
 
+  @Test
+  void aJoinExplainsTheSlowestRequestsAndTakesTheAgentsSamples() throws Exception {
+    String broker;
+    try (Socket port = Servers.deadPort()) {
+      broker = "127.0.0.1:" + port.getLocalPort();
+    }
+    Path store = folder.resolve("runs");
+    ScriptedEngine engine = watchedEngine(broker, store);
     JsonNode result =
         Bench.json(
             0,
