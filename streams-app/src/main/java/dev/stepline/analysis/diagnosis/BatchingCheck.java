@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.stepline.analysis.load.Distribution;
+import dev.stepline.analysis.load.PhaseFigures;
 import dev.stepline.analysis.settings.Threshold;
 import dev.stepline.schemas.RuleId;
 import dev.stepline.schemas.avro.EngineTimes;
@@ -82,14 +83,16 @@ final class BatchingCheck implements Check {
   /** Whether waiting, not their own prompts, makes most of the requests' time to a first token. */
   static boolean queues(Tested.Phase phase) {
     EngineTimes engine = phase.server().getEngineTimes();
-    Distribution times = phase.client().firstToken();
-    Distribution held = phase.client().clientWait();
-    if (engine != null) {
-      return engine.getQueueNs() > engine.getPrefillNs();
-    }
+    return engine != null
+        ? engine.getQueueNs() > engine.getPrefillNs()
+        : phase.inFlight() >= SEVERAL && seemsToQueue(phase.client());
+  }
+
+  static boolean seemsToQueue(PhaseFigures phase) {
+    Distribution times = phase.firstToken();
+    Distribution held = phase.clientWait();
     return times != null
         && held != null
-        && phase.inFlight() >= SEVERAL
         && times.percentileNs(50) - held.percentileNs(50) >= QUEUE_FACTOR * times.percentileNs(0);
   }
 }
