@@ -1,6 +1,6 @@
 """What a GPU host may lack, small enough to carry there.
 
-java.tar.xz   a Java runtime, and the jars that `steps` and `doctor` load
+java.tar.xz   a Java runtime, and the jars that `steps`, `doctor` and `operators calibrate` load
 include/      the CUDA headers that the collector includes
 """
 
@@ -11,14 +11,16 @@ import shutil
 import sys
 import tarfile
 import tempfile
+import zipfile
 from pathlib import Path
 
 from gpu_check import COLLECTOR, Failure, Unavailable, java, processes
 
 _ARCHIVE = "java.tar.xz"
 _LIMIT_S = 300
-# Large, and loaded only because they are there. Without JCuda, doctor still reads NVML.
-_SPARE_JAR = "jcuda-natives"
+# Of JCuda's native libraries only the driver's is used. Another takes 24 MB.
+_NATIVES_JAR, _USED_NATIVE = "jcuda-natives", "libJCudaDriver"
+# Large, and loaded only because they are there.
 _SPARE_MODULES = {"jdk.localedata", "java.desktop", "java.datatransfer"}
 
 
@@ -37,6 +39,9 @@ def pack(folder: Path) -> int:
         traced = java.command(java.tool("java"), java.LAUNCHER_JAR, "-Xshare:off", logs)
         expected = java.captured_steps(traced, sample)
         java.gpus(traced)
+        # With no such device it loads its classes and measures nothing.
+        calibrate = [*traced, "operators", "calibrate", "--json", "--device=-1"]
+        processes.run(calibrate, _LIMIT_S, good_exits=(2,))
         loaded = "".join(log.read_text() for log in work.glob("loaded-*.log*"))
 
         root = work / "java"
@@ -46,7 +51,10 @@ def pack(folder: Path) -> int:
         (root / "app" / "lib").mkdir(parents=True)
         shutil.copy(java.LAUNCHER_JAR, root / "app")
         for jar in (java.LAUNCHER_JAR.parent / "lib").glob("*.jar"):
-            if f"/{jar.name}" in loaded and not jar.name.startswith(_SPARE_JAR):
+            if jar.name.startswith(_NATIVES_JAR):
+                _copy_used_native(jar, root / "app" / "lib" / jar.name)
+            # JCuda's classes are loaded by a child process, which is not logged.
+            elif f"/{jar.name}" in loaded or jar.name.startswith("jcuda-"):
                 shutil.copy(jar, root / "app" / "lib")
         with tarfile.open(folder / _ARCHIVE, "w:xz", dereference=True) as archive:
             archive.add(root, "java")
@@ -67,6 +75,13 @@ def unpack(folder: Path, into: Path) -> list[str]:
     except (OSError, EOFError, tarfile.TarError) as error:
         raise Unavailable(f"{folder} is not a bundle made by --pack: {error}") from None
     return java.command(into / "java" / "bin" / "java", into / "java" / "app" / "stepline.jar")
+
+
+def _copy_used_native(jar: Path, into: Path) -> None:
+    with zipfile.ZipFile(jar) as whole, zipfile.ZipFile(into, "w") as slim:
+        for name in whole.namelist():
+            if _USED_NATIVE in name:
+                slim.writestr(name, whole.read(name))
 
 
 def _copy_headers(folders: list[Path], into: Path) -> None:

@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Callable
 from pathlib import Path
 
-from gpu_check import Failure, Json, Unavailable, processes
+from gpu_check import Failure, Json, processes
 from gpu_check.device import Device
 from gpu_check.model import torch
 
@@ -17,8 +17,6 @@ _GEMM_SIZE = 8192
 
 
 def calibrate(device: Device, mode: str) -> Json:
-    if os.environ.get("GPU_CHECK_REHEARSAL"):
-        raise Unavailable("needs a GPU")
     command = [*json.loads(os.environ["GPU_CHECK_STEPLINE"]), "operators", "calibrate", "--json"]
     if library := _loaded_cublas():
         command.append(f"--cublas={library}")

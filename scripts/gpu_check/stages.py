@@ -68,6 +68,7 @@ class Stages:
         self._worker("profiler-first", 45, "profiler-first")
         self._worker("profiler-second", 45, "profiler-second")
         self._nvml(stepline)
+        self._calibrate(stepline)
         self._worker("soak", 240, "soak")
 
     def analyse(self, stepline: Stepline, recordings: Path) -> None:
@@ -177,6 +178,14 @@ class Stages:
         kept.unlink(missing_ok=True)
         if plain.exists():
             kept.write_bytes(gzip.compress(plain.read_bytes(), compresslevel=4))
+
+    def _calibrate(self, stepline: Stepline) -> None:
+        if self._rehearsal:
+            self.measured["calibrate"] = {"not_run": "needs a GPU"}
+        elif isinstance(stepline, Unavailable):
+            self.measured["calibrate"] = {"not_run": f"{stepline}; use --bundle"}
+        else:
+            self._worker("calibrate", 60, "calibrate", injected=False, stepline=stepline)
 
     def _nvml(self, stepline: Stepline) -> None:
         if isinstance(stepline, Unavailable):

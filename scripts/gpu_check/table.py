@@ -6,6 +6,7 @@ from typing import NamedTuple
 from gpu_check import (
     MODES,
     Json,
+    calibrate_checks,
     capture_checks,
     nvml_checks,
     overhead_checks,
@@ -65,6 +66,11 @@ def checks() -> Iterator[Check]:
     yield Check("captures around torch.profiler", "no silent loss", capture.no_silent_loss, first)
     yield Check("torch.profiler in a capture", "no silent loss", capture.no_silent_loss, second)
     yield Check("NVML", "as nvidia-smi", nvml_checks.agreement, ("nvml",))
+    calibrate, calibrated = calibrate_checks, ("calibrate",)
+    near = f"within {calibrate.TOLERANCE:.0%}"
+    shares = f"{calibrate.LEAST_SHARE:.0%} to {calibrate.MOST_SHARE:.0%}"
+    yield Check("calibrate: as PyTorch", near, calibrate.as_torch, calibrated, False)
+    yield Check("calibrate: data sheet", shares, calibrate.under_data_sheet, calibrated, False)
     least = f"over {soak_checks.LEAST_KERNELS:,}, all timed"
     yield Check("soak: kernels", least, soak_checks.records, ("soak",))
     yield Check("soak: memory", flat, soak_checks.memory, ("soak",))

@@ -11,6 +11,7 @@ from gpu_check import (
     Failure,
     Json,
     Unavailable,
+    calibrate_stage,
     capture_stages,
     nvml_stage,
     overhead_stage,
@@ -30,6 +31,7 @@ STAGES: dict[str, Callable[[Device, str], Json]] = {
     "overhead": overhead_stage.overhead,
     "fresh": overhead_stage.fresh,
     "nvml": nvml_stage.nvml,
+    "calibrate": calibrate_stage.calibrate,
     "soak": soak_stage.soak,
 }
 

@@ -2,6 +2,7 @@
 
 MS = 1_000_000
 MIB = 1 << 20
+COPY, GEMM = "memory_copy_bytes_per_second", "gemm_fp16_flops_per_second"
 SMI = "GPU-a, 0, 99, 2000, 81559, 400.50, 700.00, 55, 1980, 2619, NVIDIA H100, the large one\n"
 
 
@@ -47,6 +48,16 @@ def healthy():
             "during": {"capture": "refused", "collector": "busy", "message": "another profiler"},
         },
         "profiler-second": recorded(),
+        "calibrate": {
+            "stepline": {
+                "gpu": "H100",
+                COPY: {"median": 2.9e12},
+                GEMM: {"median": 7.0e14},
+                "not_measured": {GEMM: "cuBLASLt was not found"},
+                "data_sheet": {COPY: 3.35e12, GEMM: 9.89e14, "launch_and_wait_ns": None},
+            },
+            "torch": {COPY: 3.0e12, GEMM: 6.7e14},
+        },
         "nvml": {
             "smi": [SMI, SMI],
             "doctor": [

@@ -1,7 +1,7 @@
 import unittest
 
 import support  # noqa: F401
-from measurements import MIB, MS, SMI, healthy, turns
+from measurements import COPY, GEMM, MIB, MS, SMI, healthy, turns
 
 # isort: split
 from gpu_check import table
@@ -60,6 +60,10 @@ FAULTS = [
     ("captures around torch.profiler", (FIRST, "captured", 9, "untimed"), 3),
     ("torch.profiler in a capture", (SECOND, "captured", 9, "kernels"), 0),
     ("torch.profiler in a capture", (SECOND, "stats", "captures"), 0),
+    ("calibrate: as PyTorch", ("calibrate", "stepline", COPY), {"median": 1.45e12}),
+    ("calibrate: as PyTorch", ("calibrate", "stepline", GEMM), None),
+    ("calibrate: data sheet", ("calibrate", "stepline", GEMM), {"median": 1.4e15}),
+    ("calibrate: data sheet", ("calibrate", "stepline", COPY), {"median": 1e12}),
     ("NVML", ("nvml", "doctor"), []),
     ("NVML", (*GPU, "uuid"), "GPU-b"),
     ("NVML", (*GPU, "name"), "NVIDIA A100"),
