@@ -69,6 +69,8 @@ class Stages:
         self._worker("profiler-second", 45, "profiler-second")
         self._nvml(stepline)
         self._calibrate(stepline)
+        traces = {"GPU_CHECK_TRACES": str(self._out.resolve() / "operators")}
+        self._worker("sweep", 45, "sweep", injected=False, variables=traces)
         self._worker("soak", 240, "soak")
 
     def analyse(self, stepline: Stepline, recordings: Path) -> None:

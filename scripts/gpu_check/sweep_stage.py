@@ -3,14 +3,15 @@
 It drives the harness itself, since this host may have no Java.
 """
 
-import json
 import os
 import statistics
 import sys
+import tempfile
 from pathlib import Path
 
 from gpu_check import ROOT, Json
 from gpu_check.device import Device
+from gpu_check.sweep_trace import iteration_kernels_us
 
 _HARNESS = ROOT / "app/src/main/resources/dev/stepline/workflow"
 _PRODUCT = {"m": 16, "n": 2048, "k": 2048}
@@ -51,26 +52,6 @@ def _request(operator: str, dtype: str, shape: dict[str, int], folder: Path) -> 
     }
 
 
-def iteration_kernels_us(trace: Path) -> list[float]:
-    """For each timed iteration, the time of the kernels that it launched."""
-    events = json.loads(trace.read_text())["traceEvents"]
-    launched_us = {
-        event["args"]["correlation"]: event["ts"]
-        for event in events
-        if event.get("cat") in ("cuda_runtime", "cuda_driver")
-    }
-    kernels = [
-        (launched_us.get(event["args"]["correlation"], -1), event["dur"])
-        for event in events
-        if event.get("cat") == "kernel"
-    ]
-    return [
-        sum(us for at_us, us in kernels if 0 <= at_us - event["ts"] <= event["dur"])
-        for event in events
-        if (event.get("cat"), event.get("name")) == ("user_annotation", "stepline_iteration")
-    ]
-
-
 def sweep(device: Device, mode: str) -> Json:
     sys.path.insert(0, str(_HARNESS))
     from stepline_operators import checking, runner, sampling, table
@@ -101,7 +82,7 @@ def sweep(device: Device, mode: str) -> Json:
         return found
 
     cases = [measure(_request(*case, folder)) for case in _CASES]
-    warm = _request(*_CASES[0], folder) | {"flush_cache": False}
-    warm["trace"] = os.environ["STEPLINE_FILE"] + ".warm.json"
-    medians = [statistics.median(each.get("kernels_us", [0])) for each in (cases[0], measure(warm))]
+    with tempfile.TemporaryDirectory() as aside:
+        warm = measure(_request(*_CASES[0], Path(aside)) | {"flush_cache": False})
+    medians = [statistics.median(each.get("kernels_us", [0])) for each in (cases[0], warm)]
     return {"cases": cases, "cold_us": medians[0], "warm_us": medians[1]}

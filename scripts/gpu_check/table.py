@@ -12,6 +12,7 @@ from gpu_check import (
     overhead_checks,
     profile_checks,
     soak_checks,
+    sweep_checks,
 )
 from gpu_check.outcome import Outcome
 
@@ -71,6 +72,9 @@ def checks() -> Iterator[Check]:
     shares = f"{calibrate.LEAST_SHARE:.0%} to {calibrate.MOST_SHARE:.0%}"
     yield Check("calibrate: as PyTorch", near, calibrate.as_torch, calibrated, False)
     yield Check("calibrate: data sheet", shares, calibrate.under_data_sheet, calibrated, False)
+    yield Check("operators: results", "as on the CPU", sweep_checks.results, ("sweep",))
+    yield Check("operators: traces", "no empty iteration", sweep_checks.traces, ("sweep",), False)
+    yield Check("operators: L2 flush", "none", sweep_checks.flush, ("sweep",), False)
     least = f"over {soak_checks.LEAST_KERNELS:,}, all timed"
     yield Check("soak: kernels", least, soak_checks.records, ("soak",))
     yield Check("soak: memory", flat, soak_checks.memory, ("soak",))

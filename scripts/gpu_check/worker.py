@@ -17,6 +17,7 @@ from gpu_check import (
     overhead_stage,
     profile_stage,
     soak_stage,
+    sweep_stage,
 )
 from gpu_check.device import Cuda, Device
 from gpu_check.simulated_device import Simulated
@@ -32,6 +33,7 @@ STAGES: dict[str, Callable[[Device, str], Json]] = {
     "fresh": overhead_stage.fresh,
     "nvml": nvml_stage.nvml,
     "calibrate": calibrate_stage.calibrate,
+    "sweep": sweep_stage.sweep,
     "soak": soak_stage.soak,
 }
 

@@ -76,6 +76,20 @@ def healthy():
                 }
             ],
         },
+        "sweep": {
+            "cases": [
+                {"id": "gemm-torch-fp8", "status": "unsupported", "reason": "too old"},
+                {
+                    "id": "rope-torch-bf16",
+                    "status": "measured",
+                    "reason": None,
+                    "agrees": True,
+                    "kernels_us": [4.0, 4.1],
+                },
+            ],
+            "cold_us": 9.0,
+            "warm_us": 6.0,
+        },
         "soak": {
             "launched": 31_000_000,
             "kernels": 31_000_000,

@@ -71,6 +71,12 @@ FAULTS = [
     ("NVML", (*GPU, "memory_used_bytes"), 79_000 * MIB),
     ("NVML", (*GPU, "temperature_celsius"), None),
     ("NVML", ("nvml", "smi"), [SMI.replace(" 99,", " [N/A],")] * 2),
+    ("operators: results", ("sweep", "cases", 0, "status"), "failed"),
+    ("operators: results", ("sweep", "cases", 0, "id"), "moe-torch-bf16"),
+    ("operators: results", ("sweep", "cases", 1, "agrees"), False),
+    ("operators: traces", ("sweep", "cases", 1, "kernels_us"), [4.0, 0]),
+    ("operators: traces", ("sweep", "cases", 1, "kernels_us"), []),
+    ("operators: L2 flush", ("sweep", "failed"), "crashed"),
     ("soak: kernels", ("soak", "kernels"), 30_999_999),
     ("soak: kernels", ("soak", "untimed"), 1),
     ("soak: kernels", ("soak", "dropped"), 1),
@@ -95,7 +101,10 @@ class ChecksTest(unittest.TestCase):
         others = {name: row.result for name, row in rows_with().items() if row.result != "pass"}
         self.assertEqual(
             others,
-            {"eager: overhead capturing": "measured", "graph: overhead capturing": "measured"},
+            dict.fromkeys(
+                ("eager: overhead capturing", "graph: overhead capturing", "operators: L2 flush"),
+                "measured",
+            ),
         )
 
     def test_each_fault_fails_its_check(self):

@@ -5,7 +5,12 @@ import dev.stepline.analysis.sweep.CaseResult;
 import dev.stepline.analysis.sweep.DataType;
 import dev.stepline.analysis.sweep.MoeSearch;
 import dev.stepline.analysis.sweep.Operation;
+import dev.stepline.analysis.sweep.SweepCase;
 import dev.stepline.analysis.sweep.SweepPlan;
+import dev.stepline.analysis.yardstick.SoloRow;
+import dev.stepline.analysis.yardstick.SoloTable;
+import dev.stepline.schemas.BadInputException;
+import dev.stepline.workflow.Extraction;
 import dev.stepline.workflow.SweepOptions;
 import dev.stepline.workflow.Sweeps;
 import java.nio.file.Path;
@@ -13,6 +18,7 @@ import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Set;
+import java.util.stream.Collectors;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
@@ -118,9 +124,31 @@ final class SweepCommand extends Subcommand {
     }
 
     Sweeps.Result result = sweeps.run(planned, out, options);
+    if (!json
+        && result.results().stream()
+            .anyMatch(each -> each.status() == CaseResult.Status.MEASURED)) {
+      try {
+        printTimes(main, result);
+      } catch (BadInputException e) {
+        main.note("No table of times: " + e.getMessage());
+      }
+    }
     printer.results(result, out);
     main.gate(
         result.results().stream().noneMatch(each -> each.status() == CaseResult.Status.WRONG));
+  }
+
+  /** The best back end of each shape. The folder may hold other sweeps' cases too. */
+  private void printTimes(Main main, Sweeps.Result sweep) {
+    Set<SweepCase> own =
+        sweep.results().stream().map(CaseResult::sweepCase).collect(Collectors.toSet());
+    SoloTable all =
+        new Extraction(s3.options(), new ProgressBars(main.err()))
+            .extract(List.of(out), Extraction.Options.DEFAULTS);
+    List<SoloRow> rows =
+        all.rows().stream().filter(row -> own.contains(row.result().sweepCase())).toList();
+    new ExtractPrinter(new SoloTable(rows, List.of(), List.of()), main.out()).print(true);
+    all.notices().forEach(main::note);
   }
 
   private SweepPlan plan(SweepOptions options) {

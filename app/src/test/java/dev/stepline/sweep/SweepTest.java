@@ -84,11 +84,40 @@ class SweepTest {
     assertThat(byFit.get(true))
         .map(each -> each.sweepCase().operation())
         .contains(Operation.values());
+    checkExtract(out, requireNonNull(byFit.get(true)).size());
     for (CaseResult result : requireNonNull(byFit.get(true))) {
       assertThat(result.status()).as(result.toString()).isEqualTo(CaseResult.Status.MEASURED);
       assertThat(result.wallNs()).hasSize(2).allMatch(ns -> ns > 0);
       checkTrace(Cli.JSON.readTree(swept.trace(result.sweepCase()).toFile()), result.sweepCase());
     }
+  }
+
+  private static void checkExtract(Path folder, int cases) {
+    assertThat(Cli.run("operators", "extract", folder, "--json").json().get("results"))
+        .hasSize(cases)
+        .allMatch(
+            row ->
+                row.get("device").asText().startsWith("CPU (")
+                    && row.get("roofline_share").isNull());
+  }
+
+  @Test
+  void theSweepOfGpuCheckCanBeRehearsedAndExtracted() throws Exception {
+    Path traces = folder.resolve("traces");
+    Map<String, ?> variables =
+        Map.of(
+            "PYTHONPATH",
+            "scripts:producers/plugin/src",
+            "GPU_CHECK_REHEARSAL",
+            1,
+            "GPU_CHECK_TRACES",
+            traces);
+    String script =
+        "from gpu_check import sweep_checks as c, sweep_stage as s; print(c.results(s.sweep(None, '')))";
+    try (Child stage = new Child(folder, variables, Needs.python("torch"), "-c", script)) {
+      assertThat(stage.succeeded()).contains("17 of 17 agree");
+    }
+    checkExtract(traces, 17);
   }
 
   private static void checkTrace(JsonNode trace, SweepCase sweepCase) {
