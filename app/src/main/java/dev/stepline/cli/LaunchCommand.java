@@ -19,6 +19,7 @@ import picocli.CommandLine.Option;
 
 @Command(
     name = "launch",
+    abbreviateSynopsis = true,
     description = {
       "Launch the Triton MoE kernel on an M x K by K x N product, for Nsight Compute to profile:",
       "  ncu --target-processes all --profile-from-start off --nvtx --csv --page raw \\",

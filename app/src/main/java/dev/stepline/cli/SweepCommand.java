@@ -25,6 +25,7 @@ import picocli.CommandLine.Option;
 
 @Command(
     name = "run",
+    abbreviateSynopsis = true,
     description =
         "Time each operator alone at each shape, and leave a Chrome trace of each. The same command resumes.")
 final class SweepCommand extends Subcommand {
