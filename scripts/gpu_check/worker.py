@@ -11,11 +11,13 @@ from gpu_check import (
     Failure,
     Json,
     Unavailable,
+    calibrate_stage,
     capture_stages,
     nvml_stage,
     overhead_stage,
     profile_stage,
     soak_stage,
+    sweep_stage,
 )
 from gpu_check.device import Cuda, Device
 from gpu_check.simulated_device import Simulated
@@ -30,6 +32,8 @@ STAGES: dict[str, Callable[[Device, str], Json]] = {
     "overhead": overhead_stage.overhead,
     "fresh": overhead_stage.fresh,
     "nvml": nvml_stage.nvml,
+    "calibrate": calibrate_stage.calibrate,
+    "sweep": sweep_stage.sweep,
     "soak": soak_stage.soak,
 }
 

@@ -1,7 +1,7 @@
 import unittest
 
 import support  # noqa: F401
-from measurements import MIB, MS, SMI, healthy, turns
+from measurements import COPY, GEMM, MIB, MS, SMI, healthy, turns
 
 # isort: split
 from gpu_check import table
@@ -60,6 +60,10 @@ FAULTS = [
     ("captures around torch.profiler", (FIRST, "captured", 9, "untimed"), 3),
     ("torch.profiler in a capture", (SECOND, "captured", 9, "kernels"), 0),
     ("torch.profiler in a capture", (SECOND, "stats", "captures"), 0),
+    ("calibrate: as PyTorch", ("calibrate", "stepline", COPY), {"median": 1.45e12}),
+    ("calibrate: as PyTorch", ("calibrate", "stepline", GEMM), None),
+    ("calibrate: data sheet", ("calibrate", "stepline", GEMM), {"median": 1.4e15}),
+    ("calibrate: data sheet", ("calibrate", "stepline", COPY), {"median": 1e12}),
     ("NVML", ("nvml", "doctor"), []),
     ("NVML", (*GPU, "uuid"), "GPU-b"),
     ("NVML", (*GPU, "name"), "NVIDIA A100"),
@@ -67,6 +71,12 @@ FAULTS = [
     ("NVML", (*GPU, "memory_used_bytes"), 79_000 * MIB),
     ("NVML", (*GPU, "temperature_celsius"), None),
     ("NVML", ("nvml", "smi"), [SMI.replace(" 99,", " [N/A],")] * 2),
+    ("operators: results", ("sweep", "cases", 0, "status"), "failed"),
+    ("operators: results", ("sweep", "cases", 0, "id"), "moe-torch-bf16"),
+    ("operators: results", ("sweep", "cases", 1, "agrees"), False),
+    ("operators: traces", ("sweep", "cases", 1, "kernels_us"), [4.0, 0]),
+    ("operators: traces", ("sweep", "cases", 1, "kernels_us"), []),
+    ("operators: L2 flush", ("sweep", "failed"), "crashed"),
     ("soak: kernels", ("soak", "kernels"), 30_999_999),
     ("soak: kernels", ("soak", "untimed"), 1),
     ("soak: kernels", ("soak", "dropped"), 1),
@@ -91,7 +101,10 @@ class ChecksTest(unittest.TestCase):
         others = {name: row.result for name, row in rows_with().items() if row.result != "pass"}
         self.assertEqual(
             others,
-            {"eager: overhead capturing": "measured", "graph: overhead capturing": "measured"},
+            dict.fromkeys(
+                ("eager: overhead capturing", "graph: overhead capturing", "operators: L2 flush"),
+                "measured",
+            ),
         )
 
     def test_each_fault_fails_its_check(self):

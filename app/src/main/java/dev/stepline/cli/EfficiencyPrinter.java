@@ -3,10 +3,10 @@ package dev.stepline.cli;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.stepline.analysis.efficiency.Efficiency;
-import dev.stepline.analysis.efficiency.GpuPeaks;
 import dev.stepline.analysis.efficiency.KindEfficiency;
 import dev.stepline.analysis.efficiency.Model;
 import dev.stepline.analysis.efficiency.Roofline;
+import dev.stepline.analysis.efficiency.Roofs;
 import dev.stepline.analysis.efficiency.StepCost;
 import dev.stepline.schemas.Text;
 import java.io.PrintStream;
@@ -59,7 +59,7 @@ final class EfficiencyPrinter {
 
   private static String describe(Model model, Efficiency efficiency) {
     Integer gpus = efficiency.gpus();
-    GpuPeaks peaks = efficiency.peaks();
+    Roofs roofs = efficiency.roofs();
     return "Model "
         + model.type()
         + ": "
@@ -68,13 +68,7 @@ final class EfficiencyPrinter {
         + figure(model.activeParameters() / 1e9)
         + " active"
         + (gpus == null ? "" : ", on " + gpus + " x " + requireNonNullElse(efficiency.gpu(), "GPU"))
-        + (peaks == null
-            ? ""
-            : " ("
-                + Text.number(Math.round(peaks.flopsPerSecond() / 1e12))
-                + " TFLOP/s, "
-                + Text.number(Math.round(peaks.bytesPerSecond() / 1e9))
-                + " GB/s)")
+        + (roofs == null ? "" : " (" + roofs.text() + ")")
         + ".";
   }
 

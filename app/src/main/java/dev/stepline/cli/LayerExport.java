@@ -12,6 +12,7 @@ import dev.stepline.analysis.passes.PassRow;
 import dev.stepline.analysis.passes.PlacedWork;
 import dev.stepline.analysis.passes.RankLayers;
 import dev.stepline.analysis.passes.TimeByCategory;
+import dev.stepline.analysis.yardstick.KernelGaps;
 import dev.stepline.schemas.GpuOp;
 import dev.stepline.schemas.JsonOut;
 import dev.stepline.workflow.LayerReport;
@@ -28,6 +29,7 @@ final class LayerExport {
   private final @Nullable PassBreakdown breakdown;
   private final @Nullable PassRow layer;
   private final @Nullable PassRow other;
+  private final @Nullable KernelGaps gaps;
 
   /** One piece of work, by its place in its row. */
   private record Work(PassRow row, int place) {
@@ -40,7 +42,12 @@ final class LayerExport {
     }
   }
 
-  LayerExport(LayerReport report, @Nullable PassRow layer, @Nullable PassRow other) {
+  LayerExport(
+      LayerReport report,
+      @Nullable PassRow layer,
+      @Nullable PassRow other,
+      @Nullable KernelGaps gaps) {
+    this.gaps = gaps;
     this.report = report;
     this.rank = report.shown();
     this.breakdown = report.breakdown();
@@ -58,6 +65,7 @@ final class LayerExport {
                           rows().stream(), Stream.ofNullable(breakdown).map(PassBreakdown::between))
                       .toList(),
                   out);
+      case YARDSTICK -> YardstickPrinter.csv(requireNonNull(gaps), out);
       case KINDS -> kindColumns().printCsv(kinds(), out);
       case KERNELS -> {
         if (layer != null && other != null) {
@@ -96,6 +104,8 @@ final class LayerExport {
                       writeCategories(json, kind.byCategory());
                     });
             writeLayers(json);
+            Stream.ofNullable(gaps)
+                .forEach(known -> json.name("yardstick").object(() -> known.writeFields(json)));
             json.field("notices", report.run().notices());
           });
     }

@@ -2,6 +2,7 @@ package dev.stepline.cli;
 
 import dev.stepline.connectors.result.RunResult;
 import dev.stepline.connectors.result.StepsJson;
+import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.schemas.Progress;
 import dev.stepline.schemas.avro.StreamKind;
 import dev.stepline.workflow.Efficiencies;
@@ -32,6 +33,10 @@ final class RunFlags {
   private boolean json;
 
   @Mixin private S3Flags s3 = new S3Flags();
+
+  S3Options s3() {
+    return s3.options();
+  }
 
   void runAndPrint(Main main, String out, BiFunction<Stepline, Output, Stepline.StoredRun> work) {
     Stepline.StoredRun run =

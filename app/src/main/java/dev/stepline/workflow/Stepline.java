@@ -8,6 +8,7 @@ import dev.stepline.connectors.folder.SegmentWriter;
 import dev.stepline.connectors.recording.Label;
 import dev.stepline.connectors.recording.RecordingWriter;
 import dev.stepline.connectors.recording.Slice;
+import dev.stepline.connectors.report.Report;
 import dev.stepline.connectors.result.RunResult;
 import dev.stepline.connectors.storage.S3Options;
 import dev.stepline.connectors.storage.Storage;
@@ -19,6 +20,7 @@ import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.KafkaAccess;
 import dev.stepline.schemas.Progress;
 import dev.stepline.schemas.avro.ReferencePoint;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -34,6 +36,7 @@ public final class Stepline {
   private final S3Options s3;
   private final Progress progress;
   private final InputLoader loader;
+  private final Report.Part reportPart;
 
   /** A run that has been stored, and where its report is. */
   public record StoredRun(RunResult result, String location, String report) {}
@@ -45,10 +48,25 @@ public final class Stepline {
 
   /** With no cluster, whatever needs Kafka starts a broker in this process. */
   public Stepline(@Nullable KafkaAccess kafka, S3Options s3, Progress progress) {
+    this(kafka, s3, progress, Report.Part.NONE);
+  }
+
+  private Stepline(
+      @Nullable KafkaAccess kafka, S3Options s3, Progress progress, Report.Part reportPart) {
+    this.reportPart = reportPart;
     this.kafka = kafka;
     this.s3 = s3;
     this.progress = progress;
     this.loader = new InputLoader(s3, progress);
+  }
+
+  /**
+   * One whose reports hold a pass against this yardstick; null for none. The config gives shapes.
+   */
+  public Stepline withYardstick(@Nullable Yardsticks yardstick, @Nullable Path config) {
+    return yardstick == null
+        ? this
+        : new Stepline(kafka, s3, progress, yardstick.reportPart(config));
   }
 
   /** The steps and findings of files or of a stored run. It needs no broker. */
@@ -156,6 +174,7 @@ public final class Stepline {
       Cluster cluster = given != null ? given : Cluster.open(null, cleanup);
       new KafkaPass(cluster, progress).run(events, rules, writer, cleanup);
       writer.attach(attachments);
+      writer.addToReport(reportPart);
       RunResult result = writer.render(storage, progress);
       try {
         attachments.requireRoom(storage, output.force());

@@ -11,11 +11,13 @@ import dev.stepline.connectors.storage.Storage;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.JsonOut;
 import dev.stepline.schemas.avro.RunRecord;
+import dev.stepline.schemas.avro.TimelineRecord;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -106,6 +108,15 @@ public final class RunFolder {
       TimelineFile.read(storage.open(TIMELINE), collector);
       collector.requireSealed();
     } catch (IOException | RuntimeException e) {
+      throw BadInputException.of(storage.locationOf(TIMELINE), e);
+    }
+  }
+
+  /** Of its timeline, which is all that the folder needs to have. */
+  public static void forEachRecord(Storage storage, Consumer<TimelineRecord> taker) {
+    try {
+      TimelineFile.read(storage.open(TIMELINE), taker);
+    } catch (IOException e) {
       throw BadInputException.of(storage.locationOf(TIMELINE), e);
     }
   }

@@ -1,6 +1,7 @@
 package dev.stepline.connectors.folder;
 
 import com.fasterxml.jackson.databind.JsonNode;
+
 import dev.stepline.connectors.report.Report;
 import dev.stepline.connectors.result.ResultCollector;
 import dev.stepline.connectors.result.RunResult;
@@ -39,6 +40,7 @@ public final class SegmentWriter implements AutoCloseable {
 
   private Attachments attachments = new Attachments("", List.of());
   private final List<String> extras = new ArrayList<>();
+  private Report.Part reportPart = Report.Part.NONE;
   private long records;
 
   private boolean kept;
@@ -92,6 +94,11 @@ public final class SegmentWriter implements AutoCloseable {
     attachments = files;
   }
 
+  /** Call it before {@link #render}. */
+  public void addToReport(Report.Part part) {
+    reportPart = part;
+  }
+
   /** Makes every file from the timeline, as it will stand at this storage. */
   public RunResult render(Storage storage, Progress progress) {
     Path source = staging.resolve(RunFolder.TIMELINE);
@@ -137,7 +144,9 @@ public final class SegmentWriter implements AutoCloseable {
     write(RunFolder.ALIGNMENT, out -> AlignmentJson.write(result, out));
     write(
         RunFolder.REPORT,
-        out -> Report.write(result, Storage.at(staging.toString(), S3Options.DEFAULTS), out));
+        out ->
+            Report.write(
+                result, Storage.at(staging.toString(), S3Options.DEFAULTS), reportPart, out));
     if (workload != null) {
       Reconciliation reconciliation = new Reconciliation(result, workload);
       writeExtra(WorkloadFiles.WORKLOAD, workload::writeWorkload);

@@ -1,5 +1,6 @@
 package dev.stepline.connectors.report;
 
+
 import static java.util.Objects.requireNonNull;
 
 import dev.stepline.connectors.folder.TimelineBlocks;
@@ -32,6 +33,13 @@ public final class Report {
   private final boolean allSteps;
   private final boolean allSamples;
 
+  /** Adds to the summary what the run itself does not hold. The folder has its timeline. */
+  public interface Part {
+    Part NONE = (json, result, folder) -> {};
+
+    void writeFields(JsonOut json, RunResult result, Storage folder);
+  }
+
   private Report(JsonOut json, RunResult result, int mostStepRows) {
     this.json = json;
     this.result = result;
@@ -47,15 +55,28 @@ public final class Report {
   /** Of a run with more steps than this, counted for each rank, it holds the outline. */
   public static void write(RunResult result, Storage folder, int mostStepRows, OutputStream out)
       throws IOException {
+    write(result, folder, mostStepRows, Part.NONE, out);
+  }
+
+  /** With more in its summary. */
+  public static void write(RunResult result, Storage folder, Part more, OutputStream out)
+      throws IOException {
+    write(result, folder, MOST_STEP_ROWS, more, out);
+  }
+
+  private static void write(
+      RunResult result, Storage folder, int mostStepRows, Part more, OutputStream out)
+      throws IOException {
     out.write(PageFiles.beforeData());
     try (JsonOut json = JsonOut.forPage(out)) {
       json.object(
-          () -> new Report(json, result, mostStepRows).writeFields(TimelineBlocks.of(folder)));
+          () ->
+              new Report(json, result, mostStepRows).writeFields(TimelineBlocks.of(folder), more));
     }
     out.write(PageFiles.afterData());
   }
 
-  private void writeFields(TimelineBlocks file) {
+  private void writeFields(TimelineBlocks file, Part more) {
     AtomicReference<TimelineIndex> made = new AtomicReference<>();
     json.name("pieces").array(() -> made.set(TimelineIndex.of(file, held::add, this::writePiece)));
     TimelineIndex index = requireNonNull(made.get());
@@ -75,7 +96,12 @@ public final class Report {
               RunJson.writeFields(
                   json, result.seal(), result.findings(), index.isTimed(), index.extent());
             });
-    json.name("summary").object(() -> RunJson.writeSummary(json, result, result.steps().size()));
+    json.name("summary")
+        .object(
+            () -> {
+              RunJson.writeSummary(json, result, result.steps().size());
+              more.writeFields(json, result, file.folder());
+            });
     SimulationJson.writeForPage(json, file.folder());
     json.name("held")
         .object(

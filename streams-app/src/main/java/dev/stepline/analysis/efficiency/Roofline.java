@@ -38,7 +38,7 @@ public record Roofline(
 
   /** Null where the step has no time that can be trusted. */
   static @Nullable Roofline of(
-      StepTimeline step, StepCost cost, @Nullable GpuPeaks peaks, boolean knowsComputePeak) {
+      StepTimeline step, StepCost cost, @Nullable Roofs roofs, boolean knowsComputePeak) {
     boolean uncertain =
         step.getCorrection().getMode() == CorrectionMode.NONE
             && Stream.of(StepFlag.FIRST_OF_CAPTURE, StepFlag.TRANSITION, StepFlag.HOST_TIME_ONLY)
@@ -50,15 +50,31 @@ public record Roofline(
     if (timeNs <= 0) {
       return null;
     }
-    double seconds = timeNs / 1e9;
-    Position position =
-        peaks == null
-            ? null
-            : new Position(
-                knowsComputePeak ? cost.computeSeconds(peaks) / seconds : null,
-                cost.bytes() / peaks.bytesPerSecond() / seconds);
+    Roofline possible =
+        over(timeNs, uncertain, cost, roofs == null ? null : roofs.ceiling(), knowsComputePeak);
+    return roofs == null || possible.position == null
+        ? possible
+        : new Roofline(
+            cost, timeNs, uncertain, positionOf(timeNs, cost, roofs.peaks(), knowsComputePeak));
+  }
+
+  static Roofline over(
+      long timeNs,
+      boolean byBusyTime,
+      StepCost cost,
+      @Nullable GpuPeaks peaks,
+      boolean knowsComputePeak) {
+    Position position = peaks == null ? null : positionOf(timeNs, cost, peaks, knowsComputePeak);
     return new Roofline(
-        cost, timeNs, uncertain, position == null || position.isOverPeak() ? null : position);
+        cost, timeNs, byBusyTime, position == null || position.isOverPeak() ? null : position);
+  }
+
+  private static Position positionOf(
+      long timeNs, StepCost cost, GpuPeaks peaks, boolean knowsComputePeak) {
+    double seconds = timeNs / 1e9;
+    return new Position(
+        knowsComputePeak ? cost.computeSeconds(peaks) / seconds : null,
+        cost.bytes() / peaks.bytesPerSecond() / seconds);
   }
 
   public double flopsPerSecond() {

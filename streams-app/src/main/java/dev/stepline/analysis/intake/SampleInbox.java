@@ -68,7 +68,7 @@ public final class SampleInbox extends Inbox {
       arrival.note().setSamples(rows.stream().map(row -> screened(row, arrival)).toList());
     }
     for (GpuSample sample : arrival.note().getSamples()) {
-      if (sample.getTimeNs() != null && sample.getSmClockMhz() != null) {
+      if (sample.getTimeNs() != null) {
         signal(sample.getTimeNs(), sample);
       }
     }
@@ -80,6 +80,15 @@ public final class SampleInbox extends Inbox {
   }
 
   private static GpuSample screened(GpuSample sample, Arrival arrival) {
+    GpuSample kept = screened(sample);
+    if (!kept.equals(sample)) {
+      arrival.count(Counter.REJECTED_SAMPLES, 1);
+    }
+    return kept;
+  }
+
+  /** Without its impossible values. */
+  public static GpuSample screened(GpuSample sample) {
     List<String> impossible =
         HIGHEST_VALUES.entrySet().stream()
             .filter(
@@ -91,7 +100,6 @@ public final class SampleInbox extends Inbox {
     if (impossible.isEmpty()) {
       return sample;
     }
-    arrival.count(Counter.REJECTED_SAMPLES, 1);
     GpuSample kept = GpuSample.newBuilder(sample).build();
     impossible.forEach(field -> kept.put(field, null));
     return kept;

@@ -6,7 +6,6 @@ import dev.stepline.analysis.avro.JudgedStep;
 import dev.stepline.analysis.avro.Pressure;
 import dev.stepline.analysis.avro.Span;
 import dev.stepline.analysis.causes.Verdicts;
-import dev.stepline.analysis.intake.MetricInbox;
 import dev.stepline.analysis.reference.Yardstick;
 import dev.stepline.analysis.settings.RuleSettings;
 import dev.stepline.analysis.settings.Threshold;
@@ -15,6 +14,7 @@ import dev.stepline.analysis.state.StoredValue;
 import dev.stepline.schemas.Cause;
 import dev.stepline.schemas.RuleId;
 import dev.stepline.schemas.Text;
+import dev.stepline.schemas.VllmMetrics;
 import dev.stepline.schemas.avro.Certainty;
 import dev.stepline.schemas.avro.EngineDetail;
 import dev.stepline.schemas.avro.Evidence;
@@ -53,7 +53,7 @@ final class KvPressureRule implements Rule {
 
   @Override
   public void observeMetric(MetricSample sample) {
-    if (isPreempting() && sample.getName().equals(MetricInbox.KV_USAGE)) {
+    if (isPreempting() && sample.getName().equals(VllmMetrics.KV_USAGE)) {
       state
           .edit()
           .setUsageShare(
