@@ -68,9 +68,10 @@ function workloadView(phases, labels, width) {
     compared.length > 0 && element("p", "legend", ...[...new Set(compared.map((phase) => phase.label))].map((label) => swatch(colorOf(label), shortened(label, 80))),
       element("span", "push", "Filled points are the Pareto front: no other is both quicker and more productive")),
     table([
-      ["Run", "words", (phase) => phase.source],
+      ["Run", "", (phase) => phase.source],
       ["Label", "words", (phase) => (labels.length > 1 ? phase.label : null)],
       ["Phase", "line", (phase) => shortened(phase.phase, 40)],
+      ["Front", "", (phase) => (phase.on_pareto_front === null ? null : phase.on_pareto_front ? "yes" : "no")],
       ["Requests", "number", (phase) => whole(phase.requests)],
       ["Failed", "number", (phase) => whole(phase.failed)],
       ["Output tokens/s", "number", (phase) => fixed(phase.output_tokens_per_second, 1)],
@@ -78,7 +79,6 @@ function workloadView(phases, labels, width) {
       ...[["latency", "Latency"], ["first_token", "First token"], ["time_per_token", "Per token"]].flatMap(([key, name]) =>
         ["p50", "p95", "p99"].map((at) => [at === "p50" ? `${name} p50, ms` : at, "number", (phase) => msAt(phase[key], `${at}_ns`)])),
       ["$/M output", "number", (phase) => fixed(phase.usd_per_million_output_tokens, 2)],
-      ["Front", "", (phase) => (phase.on_pareto_front === null ? null : phase.on_pareto_front ? "yes" : "no")],
     ], phases),
   ];
 }

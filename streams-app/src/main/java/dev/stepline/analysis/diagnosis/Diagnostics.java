@@ -140,7 +140,9 @@ public final class Diagnostics {
   private CheckResult ofWindows(LiveCheck check) {
     List<CheckResult> results =
         watch.closed().stream().map(sums -> check.ofWindow(new Window(sums, settings))).toList();
-    if (results.isEmpty()) {
+    if (check.needs() == StreamKind.METRICS && !watch.hasMetrics()) {
+      return CheckResult.notChecked("it needs vLLM's metrics: give the agent --vllm-url");
+    } else if (results.isEmpty()) {
       return CheckResult.notChecked(
           "it needs "
               + (watch.isLive() ? "half a minute of " : "timed ")

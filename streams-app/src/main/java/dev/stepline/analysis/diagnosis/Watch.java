@@ -55,7 +55,9 @@ final class Watch {
         memory.value(
             "watch/open",
             WatchWindow.newBuilder().setGpus(new HashMap<>()).setRises(new HashMap<>()).build());
-    history = memory.value("watch/history", new WatchHistory(new ArrayList<>(), new HashMap<>()));
+    history =
+        memory.value(
+            "watch/history", new WatchHistory(new ArrayList<>(), new HashMap<>(), new HashMap<>()));
     counters = memory.value("watch/counters", new CounterReadings(new HashMap<>()));
   }
 
@@ -84,13 +86,12 @@ final class Watch {
   void add(RankStatus status) {
     for (Device device : status.getDevices()) {
       String key = GpuUuids.bare(device.getUuid());
-      Long celsius = device.getProperties().get(DeviceFacts.SLOWDOWN_CELSIUS);
-      Map<String, Long> known = history.get().getSlowdownCelsiusByGpu();
-      if (key != null
-          && celsius != null
-          && !known.containsKey(key)
-          && known.size() < Batches.MOST_RANKS) {
-        history.edit().getSlowdownCelsiusByGpu().put(key, celsius);
+      Map<String, Integer> known = history.get().getRankByGpu();
+      if (key != null && (known.containsKey(key) || known.size() < Batches.MOST_RANKS)) {
+        WatchHistory edited = history.edit();
+        edited.getRankByGpu().putIfAbsent(key, status.getRank());
+        Stream.ofNullable(device.getProperties().get(DeviceFacts.SLOWDOWN_CELSIUS))
+            .forEach(celsius -> edited.getSlowdownCelsiusByGpu().put(key, celsius));
       }
     }
   }
@@ -140,7 +141,11 @@ final class Watch {
     WatchHistory edited = history.edit();
     closed
         .getGpus()
-        .forEach((key, gpu) -> gpu.setSlowdownCelsius(edited.getSlowdownCelsiusByGpu().get(key)));
+        .forEach(
+            (key, gpu) -> {
+              gpu.setSlowdownCelsius(edited.getSlowdownCelsiusByGpu().get(key));
+              gpu.setRank(edited.getRankByGpu().getOrDefault(key, gpu.getRank()));
+            });
     edited.setWindows(
         Stream.concat(Stream.of(closed), edited.getWindows().stream())
             .limit(KEPT_WINDOWS)
@@ -152,6 +157,12 @@ final class Watch {
     window.setKvScrapes(0);
     window.setKvShares(0);
     window.setRises(new HashMap<>());
+  }
+
+  boolean hasMetrics() {
+    return !counters.get().getValues().isEmpty()
+        || open.get().getKvScrapes() > 0
+        || closed().stream().anyMatch(window -> window.getKvScrapes() > 0);
   }
 
   boolean isLive() {
