@@ -25,6 +25,13 @@ final class ChunkReader {
   private @Nullable JsonNode error;
   private boolean sawChoice;
   private boolean sawReasoning;
+  private @Nullable ChunkPattern pattern;
+
+  // The latest string of output that was parsed: where it went, and where it was in its chunk.
+  private StringBuilder lastOutput = content;
+  private int lastTextChars;
+  private int lastTextStart;
+  private int lastTextEnd;
 
   /** What a chunk held. */
   enum Held {
@@ -35,7 +42,24 @@ final class ChunkReader {
   }
 
   Held read(byte[] data, int length) throws IOException {
+    String text = pattern == null ? null : pattern.textOf(data, length);
+    if (text != null) {
+      lastOutput.append(text);
+      return Held.OUTPUT;
+    }
+    pattern = null;
     int charsBefore = outputChars();
+    Held held = parse(data, length);
+    // With output in two places, the pattern's fixed part would hold some.
+    if (lastTextChars > 0 && lastTextStart > 0 && outputChars() - charsBefore == lastTextChars) {
+      pattern = new ChunkPattern(data, length, lastTextStart, lastTextEnd);
+    }
+    return held;
+  }
+
+  private Held parse(byte[] data, int length) throws IOException {
+    int charsBefore = outputChars();
+    lastTextChars = 0;
     sawChoice = false;
     sawReasoning = false;
     try (JsonParser json = FACTORY.createParser(data, 0, length)) {
@@ -107,10 +131,16 @@ final class ChunkReader {
     }
   }
 
-  private static boolean append(JsonParser json, StringBuilder to) throws IOException {
+  private boolean append(JsonParser json, StringBuilder to) throws IOException {
     int charsBefore = to.length();
     if (json.currentToken() == JsonToken.VALUE_STRING) {
       to.append(json.getTextCharacters(), json.getTextOffset(), json.getTextLength());
+      if (to.length() > charsBefore) {
+        lastOutput = to;
+        lastTextChars = to.length() - charsBefore;
+        lastTextStart = (int) json.currentTokenLocation().getByteOffset() + 1;
+        lastTextEnd = (int) json.currentLocation().getByteOffset() - 1;
+      }
     } else if (json.currentToken() == JsonToken.START_ARRAY) {
       json.<JsonNode>readValueAsTree().findValuesAsText("text").forEach(to::append);
     }

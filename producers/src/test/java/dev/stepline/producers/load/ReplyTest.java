@@ -248,4 +248,36 @@ class ReplyTest {
 
     assertThat(recordOf(reply).getLastTokenNs()).isEqualTo(40 * MS);
   }
+
+  @Test
+  void aChunkLikeTheLastIsReadAsIfItWereParsed() {
+    List<String> texts =
+        List.of(
+            "a",
+            "bc",
+            "\\\"",
+            "d",
+            "\u00e9",
+            "e",
+            "",
+            "\\n",
+            "f\",\"refusal\":\"g",
+            "f\",\"refusal\":\"h",
+            "i");
+    texts.forEach(text -> at(1, delta("{\"content\": \"" + text + "\" }")));
+    at(2, delta("{\"reasoning\":\"x\"}") + delta("{\"reasoning\":\"y\"}") + WORD + STOP + DONE);
+
+    assertThat(reply.content()).isEqualTo("abc\"d\u00e9e\nfgfhi word");
+    assertThat(recordOf(reply).getChunks()).isEqualTo(13);
+  }
+
+  @Test
+  void aReplysSecondPlainChunkFitsThePatternOfItsFirst() {
+    byte[] first = "{\"text\":\"a\",\"n\":1}".getBytes(UTF_8);
+    ChunkPattern pattern = new ChunkPattern(first, first.length, 9, 10);
+
+    assertThat(Stream.of("{\"text\":\"bc\",\"n\":1}", "{\"text\":\"b\",\"n\":2}", "{}"))
+        .map(chunk -> pattern.textOf(chunk.getBytes(UTF_8), chunk.length()))
+        .containsExactly("bc", null, null);
+  }
 }
