@@ -17,6 +17,7 @@ final class Commands {
           CompareCommand.class,
           BenchCommand.class,
           AnalyzeCommand.class,
+          ReportCommand.class,
           ServeCommand.class,
           AgentCommand.class,
           CaptureCommand.class,

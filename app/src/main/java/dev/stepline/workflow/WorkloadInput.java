@@ -80,7 +80,7 @@ final class WorkloadInput {
     }
   }
 
-  private static boolean isLoneOnS3(String location) {
+  static boolean isLoneOnS3(String location) {
     return Storage.isS3(location) && location.endsWith("/" + WorkloadFolder.TIMELINE);
   }
 
@@ -151,9 +151,8 @@ final class WorkloadInput {
     pairing.addNumberedRepeats(
         path.toString(),
         repeats.stream()
-                .limit(MOST_BASELINE_REPEATS)
-                .map(repeat -> timelines(steps.twinsIn(repeat), false))
-            ::iterator);
+            .limit(MOST_BASELINE_REPEATS)
+            .map(repeat -> timelines(steps.twinsIn(repeat), false)));
     InputLoader.addPairing(events, pairing, spool);
   }
 
