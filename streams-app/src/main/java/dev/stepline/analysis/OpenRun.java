@@ -113,6 +113,7 @@ final class OpenRun {
           requests.drain(this::publishRequest);
         }
       }
+      Stream.ofNullable(findings.endRequests()).forEach(parts::add);
       findings.observeTraced(alignments.finish(parts::add));
       segments.cutLast();
       return true;

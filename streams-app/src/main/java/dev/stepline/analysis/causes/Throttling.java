@@ -34,6 +34,11 @@ public final class Throttling {
   private static final long IDLE = 0x1;
   private static final long POWER = 0x4 | 0x80;
   private static final long THERMAL = 0x20 | 0x40;
+  private static final long POWER_CAP = 0x4;
+
+  /** The hardware's own slowdown, and its power brake. */
+  private static final long PROTECTION = 0x8 | 0x80;
+
   private static final long LEAST_BUSY_PCT = 10;
   private static final int RECENT_SAMPLES = 4;
   private static final int HEALTHY_SAMPLES = 64;
@@ -57,13 +62,11 @@ public final class Throttling {
     long reasons = requireNonNullElse(sample.getThrottleReasons(), 0L);
     String key =
         requireNonNullElse(GpuUuids.bare(sample.getUuid()), stream + "/" + sample.getIndex());
-    boolean idle =
-        (reasons & IDLE) != 0
-            || requireNonNullElse(sample.getGpuUtilizationPct(), LEAST_BUSY_PCT) < LEAST_BUSY_PCT;
+
     if (mhz == null
         || mhz == 0
-        || idle
-        || isOthers(sample)
+        || isIdle(sample)
+        || isOthers(run, sample)
         || (clocks.get().getGpus().size() >= MOST_GPUS
             && !clocks.get().getGpus().containsKey(key))) {
       return;
@@ -73,7 +76,7 @@ public final class Throttling {
             .edit()
             .getGpus()
             .computeIfAbsent(
-                key, unused -> GpuClock.newBuilder().setRank(rankOf(stream, sample)).build());
+                key, unused -> GpuClock.newBuilder().setRank(rankOf(run, stream, sample)).build());
     gpu.setSamples(gpu.getSamples() + 1);
     long recent = Math.min(RECENT_SAMPLES, gpu.getSamples());
     gpu.setRecentMhz(toward(gpu.getRecentMhz(), (double) mhz, recent));
@@ -91,12 +94,27 @@ public final class Throttling {
     }
   }
 
+  /** Whether these clock event reasons tell of heat, or of the hardware protecting itself. */
+  public static boolean isThrottled(long reasons) {
+    return (reasons & (THERMAL | PROTECTION)) != 0;
+  }
+
+  public static boolean isPowerCapped(long reasons) {
+    return (reasons & POWER_CAP) != 0;
+  }
+
+  /** An idle GPU lowers its clock by itself. */
+  public static boolean isIdle(GpuSample sample) {
+    return (requireNonNullElse(sample.getThrottleReasons(), 0L) & IDLE) != 0
+        || requireNonNullElse(sample.getGpuUtilizationPct(), LEAST_BUSY_PCT) < LEAST_BUSY_PCT;
+  }
+
   private static double toward(double mean, double value, long samples) {
     return mean + (value - mean) / samples;
   }
 
   /** A log of a whole host also has GPUs that the run does not use. */
-  private boolean isOthers(GpuSample sample) {
+  public static boolean isOthers(RunRecord run, GpuSample sample) {
     return GpuUuids.bare(sample.getUuid()) != null
         && !run.getDevices().isEmpty()
         && run.getDevices().stream()
@@ -108,7 +126,8 @@ public final class Throttling {
         && Objects.equals(GpuUuids.bare(device.getUuid()), GpuUuids.bare(sample.getUuid()));
   }
 
-  private @Nullable Integer rankOf(int stream, GpuSample sample) {
+  /** Null when nothing ties the sample to a rank. */
+  public static @Nullable Integer rankOf(RunRecord run, int stream, GpuSample sample) {
     if (run.getSettings().getSegmentNs() > 0) {
       return stream;
     }

@@ -3,6 +3,7 @@ package dev.stepline.analysis.intake;
 import dev.stepline.analysis.state.RunMemory;
 import dev.stepline.schemas.Counter;
 import dev.stepline.schemas.EventCodec;
+import dev.stepline.schemas.VllmMetrics;
 import dev.stepline.schemas.avro.MetricBatch;
 import dev.stepline.schemas.avro.MetricSample;
 import java.util.List;
@@ -10,9 +11,6 @@ import org.apache.avro.specific.SpecificRecord;
 
 /** Scrapes of the engine's own metrics. */
 public final class MetricInbox extends Inbox {
-  /** The only metric that a rule reads. */
-  public static final String KV_USAGE = "vllm:kv_cache_usage_perc";
-
   private static final int MOST_BATCH_BYTES = 600 * 1024;
 
   public MetricInbox(RunMemory memory, String key, boolean live) {
@@ -31,7 +29,7 @@ public final class MetricInbox extends Inbox {
     arrival.placeAt(rows.isEmpty() ? null : Long.valueOf(rows.get(0).getTimeNs()));
     arrival.note().setMetrics(rows);
     rows.stream()
-        .filter(row -> row.getName().equals(KV_USAGE))
+        .filter(row -> VllmMetrics.WATCHED.contains(row.getName()))
         .forEach(row -> signal(row.getTimeNs(), row));
   }
 }
