@@ -18,6 +18,7 @@ final class Commands {
           ParetoCommand.class,
           BenchCommand.class,
           AnalyzeCommand.class,
+          ProfileCommand.class,
           ReportCommand.class,
           ServeCommand.class,
           AgentCommand.class,
