@@ -97,6 +97,8 @@ final class FailuresCheck implements LiveCheck {
     double failed = window.rise(Watch.FAILED);
     if (ended == 0) {
       return CheckResult.notChecked("vLLM's metrics count no request that ended lately");
+    } else if (!window.sums().getRises().containsKey(Watch.FAILED)) {
+      return CheckResult.notChecked("this version of vLLM does not count errors");
     } else if (failed < FEWEST_ERRORS || failed <= window.limit(Threshold.FAILED_WARNING) * ended) {
       return CheckResult.QUIET;
     }
