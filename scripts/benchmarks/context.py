@@ -60,7 +60,7 @@ class Context:
     @functools.cached_property
     def _launcher(self) -> Path:
         """Built before anything is timed."""
-        for command in ("run", "steps"):
+        for command in ("run", "steps", "bench"):
             run([ROOT / "stepline", command, "--help"])
         return ROOT / "stepline"
 
