@@ -16,10 +16,17 @@ final class Commands {
           OperatorsCommand.class,
           FindingsCommand.class,
           CompareCommand.class,
+<<<<<<< HEAD
           ProfileCommand.class,
           ParetoCommand.class,
           BenchCommand.class,
           AnalyzeCommand.class,
+=======
+          ParetoCommand.class,
+          BenchCommand.class,
+          AnalyzeCommand.class,
+          ProfileCommand.class,
+>>>>>>> diagnose
           ReportCommand.class,
           ServeCommand.class,
           AgentCommand.class,
