@@ -64,7 +64,8 @@ class Connection(asyncio.Protocol):
         self.received += data
         head, found, body = self.received.partition(b"\r\n\r\n")
         if found and head.startswith(b"GET"):
-            self.transport.write(b"HTTP/1.0 200 OK\r\n\r\n" + self.engine.take_gaps())
+            gaps = self.engine.take_gaps() if head.startswith(b"GET /gaps ") else b""
+            self.transport.write(b"HTTP/1.0 200 OK\r\n\r\n" + gaps)
             self.transport.close()
         elif found and len(body) == int(head.lower().split(b"content-length:")[1].split()[0]):
             self.received = b""

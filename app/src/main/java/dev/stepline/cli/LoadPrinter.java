@@ -221,7 +221,10 @@ final class LoadPrinter {
     }
     table.print(out);
     out.println();
-    line((passed ? "PASS" : "FAIL") + (figures.test().getSearch() ? ": " + searchOutcome() : ""));
+    line(
+        (passed ? "PASS" : "FAIL")
+            + (figures.test().getInterrupted() ? " (stopped early)" : "")
+            + (figures.test().getSearch() ? ": " + searchOutcome() : ""));
   }
 
   private String searchOutcome() {

@@ -12,6 +12,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Supplier;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 
 /**
  * A user's prompts: one on each line of text; or JSON Lines or a JSON array, of strings or of
@@ -28,7 +29,7 @@ final class PromptFile {
   PromptFile(Path file) {
     String text = UserText.read(file, MOST_MEGABYTES);
     prompts =
-        JSON_START.matcher(text).lookingAt()
+        isJson(text)
             ? readJson(file, text)
             : text.lines()
                 .map(String::strip)
@@ -48,6 +49,17 @@ final class PromptFile {
 
   boolean hasRunOut() {
     return taken > prompts.size();
+  }
+
+  /** Under a comment or a code fence too: it is then refused, and not sent as lines of text. */
+  private static boolean isJson(String text) {
+    return JSON_START
+        .matcher(
+            text.lines()
+                .dropWhile(line -> line.matches("\\s*((#|//|```).*)?"))
+                .limit(3)
+                .collect(Collectors.joining("\n")))
+        .lookingAt();
   }
 
   private static List<Prompt> readJson(Path file, String text) {

@@ -68,6 +68,7 @@ class PromptsTest {
       delimiter = '|',
       value = {
         "' '|it has no prompts",
+        "'// mine\n{\"prompt\": \"a\"}'|line 1: not JSON",
         "'{\"prompt\": \"a\"}\n{\"prompt\": '|line 2: not JSON",
         "'{\"prompt\": \"a\"}\n{\"question\": \"b\"}'|line 2: expected \"prompt\"",
         "{\"prompt\": \"a\", \"max_tokens\": 0}|line 1: max_tokens"
