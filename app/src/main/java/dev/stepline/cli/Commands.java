@@ -16,17 +16,10 @@ final class Commands {
           OperatorsCommand.class,
           FindingsCommand.class,
           CompareCommand.class,
-<<<<<<< HEAD
           ProfileCommand.class,
-          ParetoCommand.class,
           BenchCommand.class,
           AnalyzeCommand.class,
-=======
           ParetoCommand.class,
-          BenchCommand.class,
-          AnalyzeCommand.class,
-          ProfileCommand.class,
->>>>>>> diagnose
           ReportCommand.class,
           ServeCommand.class,
           AgentCommand.class,
