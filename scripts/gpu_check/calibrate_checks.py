@@ -20,7 +20,9 @@ def under_data_sheet(stage: Json) -> Outcome:
     shares = _ratios(stage["stepline"], stage["stepline"]["data_sheet"])
     if not shares:
         return Outcome(f"{stage['stepline']['gpu']} has no listed peaks", None)
-    return Outcome(_text(shares), all(LEAST_SHARE <= each <= MOST_SHARE for each in shares.values()))
+    return Outcome(
+        _text(shares), all(LEAST_SHARE <= each <= MOST_SHARE for each in shares.values())
+    )
 
 
 def _ratios(measured: Json, others: Json) -> dict[str, float]:

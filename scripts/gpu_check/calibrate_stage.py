@@ -30,7 +30,9 @@ def calibrate(device: Device, mode: str) -> Json:
 
 def _loaded_cublas() -> str | None:
     """PyTorch's own, which is not where the loader looks."""
-    paths = (line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text().splitlines())
+    paths = (
+        line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text().splitlines()
+    )
     return next((path for path in paths if "/libcublasLt" in path), None)
 
 
