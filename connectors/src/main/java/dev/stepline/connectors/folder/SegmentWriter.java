@@ -1,6 +1,5 @@
 package dev.stepline.connectors.folder;
 
-
 import dev.stepline.connectors.report.Report;
 import dev.stepline.connectors.result.ResultCollector;
 import dev.stepline.connectors.result.RunResult;

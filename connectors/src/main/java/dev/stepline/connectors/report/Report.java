@@ -1,6 +1,5 @@
 package dev.stepline.connectors.report;
 
-
 import static java.util.Objects.requireNonNull;
 
 import dev.stepline.connectors.folder.TimelineBlocks;
