@@ -1,7 +1,6 @@
 package dev.stepline.connectors.folder;
 
 import com.fasterxml.jackson.databind.JsonNode;
-
 import dev.stepline.connectors.report.Report;
 import dev.stepline.connectors.result.ResultCollector;
 import dev.stepline.connectors.result.RunResult;
