@@ -3,6 +3,7 @@ const TITLES = new Map(Object.entries({
   "host-bound": "Host-bound gaps", "graph-fallback": "CUDA graph fallback", padding: "Padding to graph sizes",
   "long-prefill": "Long prefills", "kv-pressure": "KV cache pressure", throttling: "GPU throttling", "slow-kernel": "Slower kernel",
   straggler: "Straggler rank", "own-overhead": "Stepline's own overhead", "gpu-idle": "GPU idle", "step-regression": "Slower steps",
+  "gemm-without-tensor-cores": "GEMM without tensor cores",
   sla: "SLA", "multi-gpu": "Several GPUs", backends: "Back ends", "gpu-utilization": "GPU utilisation",
 }));
 const SEVERITIES = ["critical", "warning", "info"];
