@@ -129,6 +129,15 @@ class AlignmentTest {
   }
 
   @Test
+  void timedKernelsBeyondTheListAreStillCounted() throws IOException {
+    tracer.timedKernel("other", EXIT);
+    JsonNode result = read(TraceFile.ofSteps(1200, 0).writeTo(trace), tracer.folder);
+    assertThat(result.get("unmatched_timed")).hasSize(1000);
+    assertThat(result.get("notices").toString())
+        .contains("1,200 timed kernels have no twin", "the first of them");
+  }
+
+  @Test
   void theRunFolderHasTheAlignmentTheTracesAndThePage() throws Exception {
     traceStepOne("norm", "rope", "gather", "norm");
     Files.writeString(tracer.folder.resolve("kernel-2.trace"), "");

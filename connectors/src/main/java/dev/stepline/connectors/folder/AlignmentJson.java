@@ -74,7 +74,10 @@ final class AlignmentJson {
     json.name("unmatched")
         .object(
             () -> {
-              json.field("n_tracer", tracer.size()).field("n_timeline", timeline.size());
+              json.field("n_tracer", tracer.size())
+                  .field(
+                      "n_timeline",
+                      timeline.size() - traced.unmatched().size() + traced.timedWithoutTwin());
               json.name("tracer").objects(tracer, this::writeUnmatched);
               json.name("timeline").objects(timeline, this::writeUnmatched);
             });

@@ -74,6 +74,11 @@ public record TracedKernels(
         .toList();
   }
 
+  /** How many have none. Of a long run with no step records, not all of them are listed. */
+  public long timedWithoutTwin() {
+    return steps.stream().mapToLong(step -> step.getTimed() - step.getMatched()).sum();
+  }
+
   /** The tracer's mangled name for each timed name that goes with exactly one. */
   public Map<String, String> mangledNames() {
     Map<String, String> names = new HashMap<>();
@@ -103,13 +108,20 @@ public record TracedKernels(
     if (!unsure.isEmpty()) {
       notices.add("Counted, though perhaps cut short: " + listed(unsure) + ".");
     }
-    if (!withoutTwin().isEmpty() || !unmatched.isEmpty()) {
+    long tracedAlone =
+        Math.max(
+            withoutTwin().size(),
+            steps.stream().mapToLong(step -> step.getTraced() - step.getMatched()).sum());
+    if (tracedAlone + timedWithoutTwin() > 0) {
       notices.add(
           "The traced and the timed run differ: "
-              + Text.count(withoutTwin().size(), "traced kernel")
+              + Text.count(tracedAlone, "traced kernel")
               + " and "
-              + Text.count(unmatched.size(), "timed kernel")
-              + " have no twin. stepline instructions lists them.");
+              + Text.count(timedWithoutTwin(), "timed kernel")
+              + " have no twin. stepline instructions lists "
+              + (tracedAlone + timedWithoutTwin() > withoutTwin().size() + unmatched.size()
+                  ? "the first of them."
+                  : "them."));
     }
     return notices;
   }
