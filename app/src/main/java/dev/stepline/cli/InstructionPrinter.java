@@ -70,12 +70,7 @@ final class InstructionPrinter {
     out.println(findings.isEmpty() ? "No findings from instructions." : "Findings");
     findings.forEach(
         finding -> FindingPrinter.print(out, "  ", finding, FindingText.facts(finding)));
-    result.seal().getNotChecked().stream()
-        .filter(rule -> rules.contains(rule.getRule()))
-        .forEach(
-            rule ->
-                out.println(
-                    "  Not checked: " + rule.getRule() + ", because " + rule.getReason() + "."));
+    new ResultPrinter(result, out).notChecked(rules::contains);
   }
 
   private void identities(List<InstructionSums> kernels) {

@@ -13,8 +13,12 @@ import dev.stepline.schemas.avro.RunRecord;
 import dev.stepline.schemas.avro.StreamKind;
 import java.io.PrintStream;
 import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
+import java.util.StringJoiner;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -182,12 +186,21 @@ final class ResultPrinter {
   }
 
   void notChecked() {
-    result
-        .seal()
-        .getNotChecked()
+    notChecked(rule -> true);
+  }
+
+  /** Rules that lack the same thing share a line. */
+  void notChecked(Predicate<String> wanted) {
+    Map<String, StringJoiner> rulesByReason = new LinkedHashMap<>();
+    result.seal().getNotChecked().stream()
+        .filter(rule -> wanted.test(rule.getRule()))
         .forEach(
             rule ->
-                line("  Not checked: " + rule.getRule() + ", because " + rule.getReason() + "."));
+                rulesByReason
+                    .computeIfAbsent(rule.getReason(), reason -> new StringJoiner(", "))
+                    .add(rule.getRule()));
+    rulesByReason.forEach(
+        (reason, rules) -> line("  Not checked: " + rules + ", because " + reason + "."));
   }
 
   void notices() {

@@ -6,11 +6,10 @@ import static java.util.Objects.requireNonNullElseGet;
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.stepline.connectors.result.RunResult;
 import dev.stepline.connectors.result.StepFigures;
+import dev.stepline.connectors.result.StepsJson;
 import dev.stepline.schemas.JsonOut;
 import dev.stepline.schemas.Shapes;
-import dev.stepline.schemas.StepFlag;
 import dev.stepline.schemas.Workloads;
-import dev.stepline.schemas.avro.Correction;
 import dev.stepline.schemas.avro.GcSnapshot;
 import dev.stepline.schemas.avro.RunRecord;
 import dev.stepline.schemas.avro.Shape;
@@ -220,26 +219,10 @@ final class WorkloadTimeline {
 
   private void writeCorrection(StepTimeline step) {
     Shape shape = step.getMark().getShape();
-    Correction correction = step.getCorrection();
     json.field("prefill_tokens", shape.getPrefillTokens())
         .field("decode_tokens", shape.getDecodeTokens())
-        .field("kv_tokens", shape.getKvTokens())
-        .field("corrected_wall_ns", correction.getCorrectedWallNs())
-        .name("correction")
-        .object(
-            () ->
-                json.field("mode", correction.getMode())
-                    .field("samples", correction.getSamples())
-                    .field("low_ns", correction.getLowNs())
-                    .field("high_ns", correction.getHighNs())
-                    .field("limited_by_gpu_work", correction.getLimitedByGpuWork())
-                    .field(
-                        "reason",
-                        step.getMark().getProfiled()
-                            ? correction.getReason()
-                            : "it was not profiled"))
-        .field("incomplete", StepFlag.isIncomplete(step))
-        .field("flags", step.getFlags());
+        .field("kv_tokens", shape.getKvTokens());
+    StepsJson.writeCorrection(json, step);
   }
 
   private void writeSide(Side side, WorkloadStep fact) {

@@ -164,10 +164,15 @@ public final class StepsJson {
 
   /** The three walls, the correction behind them, and the flags. */
   public static void writeWalls(JsonOut json, StepTimeline step) {
-    Correction correction = step.getCorrection();
     json.field("profiled_wall_ns", StepFigures.profiledWallNs(step))
-        .field("baseline_wall_ns", StepFigures.baselineWallNs(step))
-        .field("corrected_wall_ns", correction.getCorrectedWallNs())
+        .field("baseline_wall_ns", StepFigures.baselineWallNs(step));
+    writeCorrection(json, step);
+  }
+
+  /** The last of those walls, and all that follows it. */
+  public static void writeCorrection(JsonOut json, StepTimeline step) {
+    Correction correction = step.getCorrection();
+    json.field("corrected_wall_ns", correction.getCorrectedWallNs())
         .name("correction")
         .object(
             () ->
