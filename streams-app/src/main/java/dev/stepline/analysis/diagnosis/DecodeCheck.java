@@ -34,7 +34,7 @@ final class DecodeCheck implements LiveCheck {
   public CheckResult ofTest(Tested test) {
     return test.worstPhase(
         phase -> phase.client().timePerToken() != null,
-        "every reply came in one chunk",
+        "every reply came all at once",
         phase -> judge(test, phase));
   }
 

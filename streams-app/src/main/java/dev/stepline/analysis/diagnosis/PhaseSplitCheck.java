@@ -24,7 +24,7 @@ final class PhaseSplitCheck implements Check {
   public CheckResult ofTest(Tested test) {
     return test.highestPhase(
         PhaseSplitCheck::prefillShare,
-        "requests queued or came in one chunk, so it needs vLLM's own times from its metrics",
+        "requests queued or came all at once, so it needs vLLM's own times from its metrics",
         phase -> judge(test, phase));
   }
 

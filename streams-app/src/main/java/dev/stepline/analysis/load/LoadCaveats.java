@@ -40,6 +40,7 @@ public final class LoadCaveats {
       caveats.noteWait(phase, load);
       if (phase.succeeded() > 0) {
         caveats.noteTokens(phase, load);
+caveats.noteUnstreamed(phase);
       }
     }
     figures.verdicts().forEach(caveats::noteSamples);
@@ -148,6 +149,14 @@ public final class LoadCaveats {
               + " on average, not "
               + Text.number(load.getMaxTokens())
               + "; compare only with tests whose replies were as long.");
+    }
+  }
+
+  private void noteUnstreamed(PhaseFigures phase) {
+    Distribution streamed = phase.timePerToken();
+    long atOnce = phase.succeeded() - (streamed == null ? 0 : streamed.count());
+    if (2 * atOnce > phase.succeeded() && phase.outputTokens() >= 2 * phase.succeeded()) {
+      note(phase, "The output of " + Text.count(atOnce, "request") + " came all at once, as through a proxy that buffers. They have no time per token, and their first token and prefill include the decoding.");
     }
   }
 

@@ -9,6 +9,12 @@ import org.jspecify.annotations.Nullable;
 /** What one request's record says. Waits count from when it fell due, not from when it was sent. */
 public final class Requests {
 
+  /** No model decodes faster, so such chunks were held somewhere and let go together. */
+  private static final long LEAST_TOKEN_NS = 200_000;
+
+  /** Nor are chunks taken as held unless the wait for the first was this many times their span. */
+  private static final int HELD_FACTOR = 10;
+
   private Requests() {}
 
   /** Neither a warm-up nor cut short by the end of the test. */
@@ -29,7 +35,12 @@ public final class Requests {
   public static @Nullable Long decodeNs(RequestRecord request) {
     Long firstNs = request.getFirstTokenNs();
     Long lastNs = request.getLastTokenNs();
-    return firstNs == null || lastNs == null || request.getChunks() < 2 ? null : lastNs - firstNs;
+    if (firstNs == null || lastNs == null || request.getChunks() < 2) {
+      return null;
+    }
+    long spanNs = lastNs - firstNs;
+    boolean held = spanNs < LEAST_TOKEN_NS * decodeTokens(request) && HELD_FACTOR * spanNs < firstNs - request.getSentNs();
+    return held ? null : spanNs;
   }
 
   /** The tokens that came after the first chunk. */

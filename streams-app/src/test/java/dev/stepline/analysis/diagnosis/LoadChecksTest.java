@@ -140,7 +140,7 @@ class LoadChecksTest {
         "stutter",
         "80.00 ms at p99");
     quiet(all(100, 100), "slow-decode");
-    unchecked(of(4, 40, number -> new Reply(100, 10, 200, 1)), "slow-decode", "one chunk");
+    unchecked(of(4, 40, number -> new Reply(100, 10, 200, 1)), "slow-decode", "all at once");
   }
 
   /** Four at a time to a server that takes one: each waits for the three before it. */
@@ -170,6 +170,7 @@ class LoadChecksTest {
     fires(all(1500, 10), "phase-split", WARNING, "75.0%", "would take 37.5% off");
     fires(all(25, 10), "phase-split", INFO, "more than 4.8%");
     unchecked(serial(), "phase-split", "queued");
+unchecked(all(1500, 0), "phase-split", "all at once");
     fires(
         serial()
             .onServer(
