@@ -58,7 +58,7 @@ final class LoadSummaries {
         .setWorkload(workloadOf(load))
         .setStartNs(phase.startNs())
         .setEndNs(phase.endNs())
-        .setConcurrency(load.getConcurrency())
+        .setConcurrency(reachedBy(load))
         .setRatePerSecond(load.getRatePerSecond())
         .setRequests(phase.requests())
         .setFailed(phase.failed())
@@ -74,6 +74,12 @@ final class LoadSummaries {
         .setFirstToken(percentiles(phase.firstToken()))
         .setTimePerToken(percentiles(phase.timePerToken()))
         .build();
+  }
+
+  /** No more are in flight than there are requests, whatever was asked for. */
+  private static @Nullable Integer reachedBy(LoadPhase load) {
+    Integer asked = load.getConcurrency();
+    return asked == null ? null : Integer.valueOf(Math.min(asked, load.getRequests()));
   }
 
   private static String workloadOf(LoadPhase load) {

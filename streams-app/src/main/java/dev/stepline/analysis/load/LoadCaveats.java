@@ -38,6 +38,7 @@ public final class LoadCaveats {
     for (PhaseFigures phase : figures.phases()) {
       LoadPhase load = requireNonNull(phase.load());
       caveats.noteWait(phase, load);
+caveats.noteTooFew(phase, load);
       if (phase.succeeded() > 0) {
         caveats.noteTokens(phase, load);
 caveats.noteUnstreamed(phase);
@@ -115,6 +116,13 @@ caveats.noteUnstreamed(phase);
                   ? "for a connection or a core"
                   : "under its concurrency limit of " + load.getConcurrency())
               + ". Latency and first token include that wait.");
+    }
+  }
+
+  private void noteTooFew(PhaseFigures phase, LoadPhase load) {
+    Integer concurrency = load.getConcurrency();
+    if (load.getRatePerSecond() == null && concurrency != null && concurrency > load.getRequests()) {
+      note(phase, "With " + Text.count(load.getRequests(), "request") + " in all, a concurrency of " + Text.number(concurrency) + " was never reached.");
     }
   }
 

@@ -296,4 +296,13 @@ unchecked(all(1500, 0), "phase-split", "all at once");
     quiet(search, "first-token");
     fires(search, "sla", INFO, "is met");
   }
+
+
+  @Test
+  void aConcurrencyAboveTheRequestsCountsAsTheirNumber() {
+    MadeUpLoad few = healthy().phase(64, 8, number -> Reply.USUAL);
+    fires(few, "load-scaling", INFO, "4 to 8,");
+    assertThat(LoadCaveats.of(few.figures())).anyMatch(note -> note.contains("of 64 was never reached"));
+    unchecked(of(8, 2, number -> new Reply(500, 500, 200, 51)), "low-throughput", "4 requests in flight");
+  }
 }
