@@ -96,7 +96,7 @@ public record LoadPlan(
         scenario, phases, Stream.concat(criteria.stream(), kept).toList(), searchUpTo);
   }
 
-  /** One of its phases, with the criteria that apply to it. */
+  /** One of its phases, with the criteria that apply to it, and the warm-up that opens the plan. */
   public LoadPlan only(String name) {
     List<LoadPhase> named = phases.stream().filter(phase -> phase.getName().equals(name)).toList();
     if (named.isEmpty()) {
@@ -106,9 +106,8 @@ public record LoadPlan(
               + "'; the phases are "
               + phases.stream().map(LoadPhase::getName).collect(Collectors.joining(", ")));
     }
-    return new LoadPlan(
-        scenario,
-        named,
+    int warmUp = Math.max(named.get(0).getWarmUpRequests(), phases.get(0).getWarmUpRequests());
+    return new LoadPlan(scenario, List.of(LoadPhase.newBuilder(named.get(0)).setWarmUpRequests(warmUp).build()),
         sla.stream()
             .filter(criterion -> criterion.getPhase() == null || name.equals(criterion.getPhase()))
             .map(criterion -> SlaCriterion.newBuilder(criterion).setPhase(null).build())

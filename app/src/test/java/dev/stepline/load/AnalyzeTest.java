@@ -57,6 +57,7 @@ class AnalyzeTest {
       JsonNode result = json(0, server, "analyze --scenario rag --phase 4k --sla ttft=1min");
 
       assertThat(result.get("prompt_tokens").asDouble() / 30).isBetween(4080.0, 4112.0);
+      assertThat(values(result, "phases/0/warm_up_requests")).containsExactly("3");
     }
   }
 
