@@ -53,7 +53,7 @@ final class ContextCheck implements Check {
             .toList();
     if (pairs.isEmpty()) {
       return CheckResult.notChecked(
-          "it needs prompts of two sizes, one twice the other, as in the rag scenario");
+          "it needs uncached prompts of two sizes, one twice the other, as in the rag scenario");
     }
     return CheckResult.worstOf(
         Stream.of(

@@ -197,6 +197,7 @@ unchecked(all(1500, 0), "phase-split", "all at once");
     fires(longerPrompts(4, 400), "context-scaling", INFO, "4 times as long");
     unchecked(longerPrompts(8, 800), "context-scaling", "two sizes");
     unchecked(healthy(), "context-scaling", "two sizes");
+    unchecked(longerPrompts(4, 100).with(load -> load.test.getPhases().get(1).setTurns(5)), "context-scaling", "uncached");
   }
 
   /** It makes 340 tokens a second. */
