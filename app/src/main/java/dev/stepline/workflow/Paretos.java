@@ -134,6 +134,12 @@ public final class Paretos {
           if (test.getInterrupted()) {
             notices.add(name + " was stopped early, so its last phase lacks its slowest requests.");
           }
+          if (LoadCaveats.tellOfEstimates(run.notices())) {
+            notices.add(name + " has estimated token counts, so its tokens a second are estimates too.");
+          }
+          if (test.getRepeatedPrompts()) {
+            notices.add(name + " repeated its prompts, so it may have hit a prefix cache.");
+          }
           if (test.getPhases().stream().anyMatch(LoadCaveats::isClientBound)) {
             notices.add(name + " was limited by its client, so its figures understate the server.");
           }

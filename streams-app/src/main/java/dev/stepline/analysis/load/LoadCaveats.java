@@ -24,6 +24,8 @@ public final class LoadCaveats {
 
   private static final double MOST_SIZE_ERROR = 0.1;
 
+  private static final String ESTIMATES = "Token counts are estimates";
+
   private final LoadFigures figures;
   private final List<String> notes = new ArrayList<>();
 
@@ -54,6 +56,11 @@ caveats.noteUnstreamed(phase);
         || requireNonNullElse(load.getClientBusyShare(), 0.0) > MOST_BUSY_SHARE;
   }
 
+  /** Whether a stored test's notices say that its server did not count the tokens. */
+  public static boolean tellOfEstimates(List<String> notices) {
+    return notices.stream().anyMatch(notice -> notice.startsWith(ESTIMATES));
+  }
+
   private void noteWhole() {
     PhaseFigures all = figures.all();
     if (figures.test().getInterrupted()) {
@@ -64,7 +71,7 @@ caveats.noteUnstreamed(phase);
     }
     if (all.estimated() > 0) {
       notes.add(
-          "Token counts are estimates for "
+          ESTIMATES + " for "
               + Text.count(all.estimated(), "request")
               + ": the server sent no usage figures, so the text was counted with cl100k_base.");
     }
