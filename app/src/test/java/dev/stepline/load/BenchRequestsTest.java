@@ -81,6 +81,13 @@ class BenchRequestsTest {
   }
 
   @Test
+  void aKeyInTheAddressIsNotShownWhenTheServerRepeatsIt() throws Exception {
+    try (var server = new ScriptedServer(exchange -> exchange.refuse(404, "no " + exchange.path + " here"))) {
+      Cli.run("bench", "--model", "m", "--base-url", server.url() + "/v1?key=" + KEY).refused("HTTP 404: no /v1/chat/completions here");
+    }
+  }
+
+  @Test
   void aFieldThatAStrictServerRefusesIsDropped() throws Exception {
     try (var server =
         new ScriptedServer(

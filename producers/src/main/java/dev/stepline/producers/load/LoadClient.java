@@ -268,7 +268,7 @@ public final class LoadClient implements AutoCloseable {
 
   /** What a server said, fit to show and store. */
   private String safe(String text) {
-    return Text.shorten(target.key().hideIn(text), MOST_DETAIL_CHARS);
+    return Text.shorten(target.key().hideIn(target.url().hideQueryIn(text)), MOST_DETAIL_CHARS);
   }
 
   /** From any thread. The phase under way ends at once, with what it has. */

@@ -107,6 +107,11 @@ public final class ServerUrl {
     return portOf(uri);
   }
 
+  /** Some servers repeat the address that they refuse, and its query may hold a key. */
+  String hideQueryIn(String text) {
+    return uri.getRawQuery() == null ? text : text.replace("?" + uri.getRawQuery(), "");
+  }
+
   String pathAndQuery() {
     return uri.getRawQuery() == null ? path() : path() + "?" + uri.getRawQuery();
   }
