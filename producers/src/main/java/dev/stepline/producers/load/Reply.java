@@ -30,6 +30,10 @@ final class Reply {
   /** From so many tokens a chunk, the first chunk is taken to hold several too. */
   private static final double MERGED_TOKENS = 1.5;
 
+  /** The finish reasons of a server that gave up: vLLM's, TensorRT-LLM's and DeepSeek's. */
+  private static final Set<String> GIVEN_UP =
+      Set.of("abort", "error", "timeout", "cancelled", "aborted", "insufficient_system_resource");
+
   private final EventStream events = new EventStream(this::onEvent);
   private final ChunkReader reader = new ChunkReader();
   private final ChunkGaps gaps = new ChunkGaps();
@@ -80,7 +84,7 @@ final class Reply {
       events.flush();
     }
     if (!sawEvent && other.size() > 0 && !other.toString(UTF_8).matches("(?s)\\s*(data)?:.*")) {
-      end(FailureCause.BAD_REPLY, "the reply is not a stream of events", timeNs);
+      end(FailureCause.BAD_REPLY, "the reply is not a stream of events" + errorIn(other.toString(UTF_8)), timeNs);
     }
     judge(timeNs);
   }
@@ -143,7 +147,7 @@ final class Reply {
     String reason = reader.finishReason();
     if (reason == null) {
       end(FailureCause.CUT, "the stream ended with no finish reason", timeNs);
-    } else if (reason.equals("abort") || reason.equals("error")) {
+    } else if (GIVEN_UP.contains(reason)) {
       end(FailureCause.STREAM_ERROR, "the finish reason is " + reason, timeNs);
     } else if (chunks == 0 && requireNonNullElse(reader.usage(OUTPUT_TOKENS), 0L) == 0) {
       end(FailureCause.BAD_REPLY, "the reply has no output", timeNs);
@@ -167,6 +171,16 @@ final class Reply {
       return messageOf(RequestBodies.JSON.readTree(body));
     } catch (JsonProcessingException e) {
       return body.strip();
+    }
+  }
+
+  /** Only an error is quoted: any other body may be the model's reply, which is not stored. */
+  private static String errorIn(String body) {
+    try {
+      JsonNode json = RequestBodies.JSON.readTree(body);
+      return json.hasNonNull("error") ? ": " + messageOf(json) : "";
+    } catch (JsonProcessingException notJson) {
+      return "";
     }
   }
 

@@ -191,7 +191,9 @@ class ReplyTest {
             FailureCause.STREAM_ERROR,
             "context is full"),
         Arguments.of(STOP.replace("stop", "abort"), FailureCause.STREAM_ERROR, "abort"),
-        Arguments.of(usage(1), FailureCause.CUT, "no finish reason"),
+        Arguments.of(STOP.replace("stop", "timeout"), FailureCause.STREAM_ERROR, "timeout"),
+Arguments.of(STOP.replace("stop", "insufficient_system_resource"), FailureCause.STREAM_ERROR, "insufficient"),
+Arguments.of(usage(1), FailureCause.CUT, "no finish reason"),
         Arguments.of("data: {\"choices\":[{\"del\n\n" + STOP, FailureCause.BAD_REPLY, "JSON"),
         Arguments.of(
             "data: " + "x".repeat(EventStream.MOST_EVENT_BYTES), FailureCause.BAD_REPLY, "4 MB"));
@@ -279,5 +281,17 @@ class ReplyTest {
     assertThat(Stream.of("{\"text\":\"bc\",\"n\":1}", "{\"text\":\"b\",\"n\":2}", "{}"))
         .map(chunk -> pattern.textOf(chunk.getBytes(UTF_8), chunk.length()))
         .containsExactly("bc", null, null);
+  }
+
+
+  @Test
+  void ofAReplyThatIsNotStreamedOnlyAnErrorIsQuoted() {
+    Reply whole = begun(200);
+    send(whole, 1, "{\"choices\":[{\"message\":{\"content\":\"private\"}}]}");
+    whole.onEnd(MS);
+    at(1, "{\"error\":{\"message\":\"no credit\"}}");
+    reply.onEnd(MS);
+    assertThat(recordOf(whole).getFailureDetail()).isEqualTo("the reply is not a stream of events");
+    assertThat(recordOf(reply).getFailureDetail()).endsWith("events: no credit");
   }
 }
