@@ -34,7 +34,7 @@ final class ScriptedEngine implements AutoCloseable {
   private final BlockingQueue<Request> waiting = new LinkedBlockingQueue<>();
   private final List<Request> running = new CopyOnWriteArrayList<>();
   private final List<String> finished = new ArrayList<>();
-  private final SocketChannel agent;
+  private final WritableByteChannel agent;
   private final Hello hello =
       new Hello(
           "engine-" + System.nanoTime(),
@@ -64,8 +64,9 @@ final class ScriptedEngine implements AutoCloseable {
     }
   }
 
-  ScriptedEngine(Path socket) throws IOException {
-    agent = SocketChannel.open(UnixDomainSocketAddress.of(socket));
+  /** The link is an agent's socket, or the plugin's file. */
+  ScriptedEngine(WritableByteChannel link) throws IOException {
+    agent = link;
     agent.write(Frame.ofJson(Frame.HELLO, 1, hello).encode());
     server.serveMetrics(
         () ->
