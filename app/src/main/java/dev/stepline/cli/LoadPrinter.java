@@ -153,9 +153,13 @@ final class LoadPrinter {
           decimal(phase.goodRequestsPerSecond()),
           decimal(phase.outputTokensPerSecond()),
           decimal(phase.usdPerMillionOutputTokens(figures.test().getPrices())),
-          !figures.test().getSearch() ? null : figures.passes(phase) ? "met" : "missed");
+          figures.test().getSearch() ? outcomeOf(phase) : null);
     }
     table.print(out);
+  }
+
+  private String outcomeOf(PhaseFigures trial) {
+    return figures.passes(trial) ? "met" : LoadFigures.isWhole(trial) ? "missed" : "stopped";
   }
 
   private void phaseTimes() {

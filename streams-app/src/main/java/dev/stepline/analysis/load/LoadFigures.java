@@ -66,7 +66,7 @@ public record LoadFigures(
   }
 
   /** A trial that was stopped half-way has lost its slowest requests. */
-  private static boolean isWhole(PhaseFigures trial) {
+  public static boolean isWhole(PhaseFigures trial) {
     return trial.requests() >= requireNonNull(trial.load()).getRequests();
   }
 
