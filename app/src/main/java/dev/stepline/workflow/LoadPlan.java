@@ -107,7 +107,9 @@ public record LoadPlan(
               + phases.stream().map(LoadPhase::getName).collect(Collectors.joining(", ")));
     }
     int warmUp = Math.max(named.get(0).getWarmUpRequests(), phases.get(0).getWarmUpRequests());
-    return new LoadPlan(scenario, List.of(LoadPhase.newBuilder(named.get(0)).setWarmUpRequests(warmUp).build()),
+    return new LoadPlan(
+        scenario,
+        List.of(LoadPhase.newBuilder(named.get(0)).setWarmUpRequests(warmUp).build()),
         sla.stream()
             .filter(criterion -> criterion.getPhase() == null || name.equals(criterion.getPhase()))
             .map(criterion -> SlaCriterion.newBuilder(criterion).setPhase(null).build())

@@ -135,7 +135,8 @@ public final class Paretos {
             notices.add(name + " was stopped early, so its last phase lacks its slowest requests.");
           }
           if (LoadCaveats.tellOfEstimates(run.notices())) {
-            notices.add(name + " has estimated token counts, so its tokens a second are estimates too.");
+            notices.add(
+                name + " has estimated token counts, so its tokens a second are estimates too.");
           }
           if (test.getRepeatedPrompts()) {
             notices.add(name + " repeated its prompts, so it may have hit a prefix cache.");

@@ -142,16 +142,30 @@ class AnalyzeTest {
   @Test
   void aSearchGoesAlongTheRate() throws Exception {
     // Below 0.2 a second a trial is one request, which is sent at once.
-    try (var server = new ScriptedServer(exchange -> {
-      if (exchange.number == 2 || exchange.number == 4) {
-        exchange.refuse(429, "full");
-      } else {
-        exchange.stream(0, 0, 1);
-      }
-    })) {
-      JsonNode result = json(0, server, "bench --search --rate 0.04 --requests 1 --max-tokens 1 --warm-up 0 --sla ttft=1min");
-      assertThat(rows(result.get("phases"), "name", "failed")).containsExactly("rate 0.04 0", "rate 0.08 0", "rate 0.16 1", "rate 0.12 0", "rate 0.14 1", "rate 0.13 0");
-      assertThat(values(result, "search/highest_load", "search/found_limit", "passed")).containsExactly("0.13", "true", "true");
+    try (var server =
+        new ScriptedServer(
+            exchange -> {
+              if (exchange.number == 2 || exchange.number == 4) {
+                exchange.refuse(429, "full");
+              } else {
+                exchange.stream(0, 0, 1);
+              }
+            })) {
+      JsonNode result =
+          json(
+              0,
+              server,
+              "bench --search --rate 0.04 --requests 1 --max-tokens 1 --warm-up 0 --sla ttft=1min");
+      assertThat(rows(result.get("phases"), "name", "failed"))
+          .containsExactly(
+              "rate 0.04 0",
+              "rate 0.08 0",
+              "rate 0.16 1",
+              "rate 0.12 0",
+              "rate 0.14 1",
+              "rate 0.13 0");
+      assertThat(values(result, "search/highest_load", "search/found_limit", "passed"))
+          .containsExactly("0.13", "true", "true");
     }
   }
 

@@ -82,8 +82,10 @@ class BenchRequestsTest {
 
   @Test
   void aKeyInTheAddressIsNotShownWhenTheServerRepeatsIt() throws Exception {
-    try (var server = new ScriptedServer(exchange -> exchange.refuse(404, "no " + exchange.path + " here"))) {
-      Cli.run("bench", "--model", "m", "--base-url", server.url() + "/v1?key=" + KEY).refused("HTTP 404: no /v1/chat/completions here");
+    try (var server =
+        new ScriptedServer(exchange -> exchange.refuse(404, "no " + exchange.path + " here"))) {
+      Cli.run("bench", "--model", "m", "--base-url", server.url() + "/v1?key=" + KEY)
+          .refused("HTTP 404: no /v1/chat/completions here");
     }
   }
 

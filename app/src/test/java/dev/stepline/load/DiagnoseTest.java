@@ -14,8 +14,11 @@ import dev.stepline.testing.Needs;
 import dev.stepline.testing.Servers;
 import java.io.IOException;
 import java.net.Socket;
+import java.net.UnixDomainSocketAddress;
+import java.nio.channels.SocketChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -121,7 +124,8 @@ class DiagnoseTest {
             "100ms");
     cleanup.onClose(agent);
     agent.await("Listening").await("Sampling");
-    ScriptedEngine engine = new ScriptedEngine(SocketChannel.open(UnixDomainSocketAddress.of(socket)));
+    ScriptedEngine engine =
+        new ScriptedEngine(SocketChannel.open(UnixDomainSocketAddress.of(socket)));
     cleanup.onClose(engine);
     Background.until(() -> Cli.run("steps", store).status() == 0);
     return engine;
@@ -171,22 +175,41 @@ class DiagnoseTest {
     assertThat(rows(result.get("findings"), "rule"))
         .contains("slow-requests", "batching", "energy", "roofline");
 
-    String out = Bench.run(engine.server, "bench --requests 4 --concurrency 4 --max-tokens 10 --run " + engine.runId(), "--bootstrap", broker).succeeded().out();
+    String out =
+        Bench.run(
+                engine.server,
+                "bench --requests 4 --concurrency 4 --max-tokens 10 --run " + engine.runId(),
+                "--bootstrap",
+                broker)
+            .succeeded()
+            .out();
     assertThat(out)
         .contains(
             "Joined to " + engine.runId() + ": 4 of 4 requests with all their steps",
-            "Behind prefill", "Published as ");
+            "Behind prefill",
+            "Published as ");
     Path published = store.resolve(out.substring(out.lastIndexOf(' ')).strip());
     Background.until(() -> Cli.run("pareto", published).status() == 0);
-    assertThat(rows(Cli.run("pareto", published, "--json").json().get("phases"), "phase", "requests")).containsExactly("concurrency 4 4");
+    assertThat(
+            rows(Cli.run("pareto", published, "--json").json().get("phases"), "phase", "requests"))
+        .containsExactly("concurrency 4 4");
   }
 
   @Test
   void aJoinReadsThePluginsFileWhileTheEngineStillWritesIt() throws Exception {
     Path file = folder.resolve("engine.link");
-    try (var engine = new ScriptedEngine(Files.newByteChannel(file, StandardOpenOption.CREATE_NEW, StandardOpenOption.APPEND))) {
-      JsonNode result = Bench.json(0, engine.server, "bench --requests 6 --concurrency 6 --max-tokens 10 --warm-up 0", "--run", file);
-      assertThat(values(result, "server/join/joined_requests", "server/join/slowest/0/reason")).containsExactly("6", "waiting");
+    try (var engine =
+        new ScriptedEngine(
+            Files.newByteChannel(file, StandardOpenOption.CREATE_NEW, StandardOpenOption.APPEND))) {
+      JsonNode result =
+          Bench.json(
+              0,
+              engine.server,
+              "bench --requests 6 --concurrency 6 --max-tokens 10 --warm-up 0",
+              "--run",
+              file);
+      assertThat(values(result, "server/join/joined_requests", "server/join/slowest/0/reason"))
+          .containsExactly("6", "waiting");
     }
   }
 

@@ -52,7 +52,9 @@ class LoadPageTest {
                 server.url(),
                 "--label",
                 name.equals("slow") ? HOSTILE : name,
-                "--extra-body", name.equals("slow") ? "{\"stream_options\": null}" : "{}", "--sla",
+                "--extra-body",
+                name.equals("slow") ? "{\"stream_options\": null}" : "{}",
+                "--sla",
                 "ttft=30s",
                 "--bootstrap",
                 Servers.kafka(),
@@ -79,7 +81,9 @@ class LoadPageTest {
         .containsExactly("backends", "pareto-front", "load-scaling", "load-scaling");
     assertThat(result.at("/findings/0/summary").asText())
         .contains("quick at concurrency 1;", "quick at concurrency 8");
-    assertThat(result.get("notices").toString()).contains("slow has estimated token counts").doesNotContain("quick has");
+    assertThat(result.get("notices").toString())
+        .contains("slow has estimated token counts")
+        .doesNotContain("quick has");
     Cli.run("pareto", folder.resolve("quick"), "--out", folder.resolve("quick"), "--force")
         .refused("one of the tests");
   }

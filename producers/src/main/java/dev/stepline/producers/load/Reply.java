@@ -11,6 +11,7 @@ import dev.stepline.schemas.avro.RequestRecord;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.util.List;
+import java.util.Set;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
@@ -84,7 +85,10 @@ final class Reply {
       events.flush();
     }
     if (!sawEvent && other.size() > 0 && !other.toString(UTF_8).matches("(?s)\\s*(data)?:.*")) {
-      end(FailureCause.BAD_REPLY, "the reply is not a stream of events" + errorIn(other.toString(UTF_8)), timeNs);
+      end(
+          FailureCause.BAD_REPLY,
+          "the reply is not a stream of events" + errorIn(other.toString(UTF_8)),
+          timeNs);
     }
     judge(timeNs);
   }

@@ -192,8 +192,11 @@ class ReplyTest {
             "context is full"),
         Arguments.of(STOP.replace("stop", "abort"), FailureCause.STREAM_ERROR, "abort"),
         Arguments.of(STOP.replace("stop", "timeout"), FailureCause.STREAM_ERROR, "timeout"),
-Arguments.of(STOP.replace("stop", "insufficient_system_resource"), FailureCause.STREAM_ERROR, "insufficient"),
-Arguments.of(usage(1), FailureCause.CUT, "no finish reason"),
+        Arguments.of(
+            STOP.replace("stop", "insufficient_system_resource"),
+            FailureCause.STREAM_ERROR,
+            "insufficient"),
+        Arguments.of(usage(1), FailureCause.CUT, "no finish reason"),
         Arguments.of("data: {\"choices\":[{\"del\n\n" + STOP, FailureCause.BAD_REPLY, "JSON"),
         Arguments.of(
             "data: " + "x".repeat(EventStream.MOST_EVENT_BYTES), FailureCause.BAD_REPLY, "4 MB"));
@@ -282,7 +285,6 @@ Arguments.of(usage(1), FailureCause.CUT, "no finish reason"),
         .map(chunk -> pattern.textOf(chunk.getBytes(UTF_8), chunk.length()))
         .containsExactly("bc", null, null);
   }
-
 
   @Test
   void ofAReplyThatIsNotStreamedOnlyAnErrorIsQuoted() {

@@ -84,7 +84,8 @@ final class FailuresCheck implements LiveCheck {
       case TIMEOUT -> "Lower the load, or allow more time with --timeout.";
       case CONNECTION ->
           "Check the address, and any limit on connections in the server or its proxy.";
-      case BAD_REPLY -> "Check that the address is an OpenAI-compatible API, and that the server and any proxy honour \"stream\".";
+      case BAD_REPLY ->
+          "Check that the address is an OpenAI-compatible API, and that the server and any proxy honour \"stream\".";
       case REFUSED ->
           "Check the model's name, the key, and that prompt and reply fit the model's context.";
       case CUT -> "Look for a crash in the server's log, and for a proxy that ends long streams.";

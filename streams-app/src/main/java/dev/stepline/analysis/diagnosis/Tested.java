@@ -135,7 +135,8 @@ record Tested(
       if (Requests.isMeasured(request)
           && request.getFailure() == null
           && firstNs != null
-          && tokens > 0 && !mayHaveHitTheCache(request)) {
+          && tokens > 0
+          && !mayHaveHitTheCache(request)) {
         // Prompts are often made to a power of two, which must not lie on a boundary.
         int doubling = Long.SIZE - Long.numberOfLeadingZeros(Math.round(tokens * Math.sqrt(2)));
         Sizes size =
@@ -148,7 +149,8 @@ record Tested(
 
     /** Few servers report hits, and a later turn of a conversation is mostly one. */
     private boolean mayHaveHitTheCache(RequestRecord request) {
-      return request.getCachedTokens() == null && (test.getRepeatedPrompts() || test.getPhases().get(request.getPhase()).getTurns() > 1);
+      return request.getCachedTokens() == null
+          && (test.getRepeatedPrompts() || test.getPhases().get(request.getPhase()).getTurns() > 1);
     }
 
     Tested build() {

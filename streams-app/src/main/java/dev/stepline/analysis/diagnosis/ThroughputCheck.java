@@ -42,7 +42,8 @@ final class ThroughputCheck implements Check {
 
   private static boolean isLoaded(Tested.Phase phase) {
     return phase.load().getRatePerSecond() == null
-        ? Math.min(requireNonNullElse(phase.load().getConcurrency(), 1), phase.load().getRequests()) >= FEWEST_IN_FLIGHT
+        ? Math.min(requireNonNullElse(phase.load().getConcurrency(), 1), phase.load().getRequests())
+            >= FEWEST_IN_FLIGHT
         : phase.inFlight() >= FEWEST_IN_FLIGHT;
   }
 }

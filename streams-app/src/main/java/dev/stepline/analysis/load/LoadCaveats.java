@@ -40,10 +40,10 @@ public final class LoadCaveats {
     for (PhaseFigures phase : figures.phases()) {
       LoadPhase load = requireNonNull(phase.load());
       caveats.noteWait(phase, load);
-caveats.noteTooFew(phase, load);
+      caveats.noteTooFew(phase, load);
       if (phase.succeeded() > 0) {
         caveats.noteTokens(phase, load);
-caveats.noteUnstreamed(phase);
+        caveats.noteUnstreamed(phase);
       }
     }
     figures.verdicts().forEach(caveats::noteSamples);
@@ -71,7 +71,8 @@ caveats.noteUnstreamed(phase);
     }
     if (all.estimated() > 0) {
       notes.add(
-          ESTIMATES + " for "
+          ESTIMATES
+              + " for "
               + Text.count(all.estimated(), "request")
               + ": the server sent no usage figures, so the text was counted with cl100k_base.");
     }
@@ -128,8 +129,16 @@ caveats.noteUnstreamed(phase);
 
   private void noteTooFew(PhaseFigures phase, LoadPhase load) {
     Integer concurrency = load.getConcurrency();
-    if (load.getRatePerSecond() == null && concurrency != null && concurrency > load.getRequests()) {
-      note(phase, "With " + Text.count(load.getRequests(), "request") + " in all, a concurrency of " + Text.number(concurrency) + " was never reached.");
+    if (load.getRatePerSecond() == null
+        && concurrency != null
+        && concurrency > load.getRequests()) {
+      note(
+          phase,
+          "With "
+              + Text.count(load.getRequests(), "request")
+              + " in all, a concurrency of "
+              + Text.number(concurrency)
+              + " was never reached.");
     }
   }
 
@@ -171,7 +180,11 @@ caveats.noteUnstreamed(phase);
     Distribution streamed = phase.timePerToken();
     long atOnce = phase.succeeded() - (streamed == null ? 0 : streamed.count());
     if (2 * atOnce > phase.succeeded() && phase.outputTokens() >= 2 * phase.succeeded()) {
-      note(phase, "The output of " + Text.count(atOnce, "request") + " came all at once, as through a proxy that buffers. They have no time per token, and their first token and prefill include the decoding.");
+      note(
+          phase,
+          "The output of "
+              + Text.count(atOnce, "request")
+              + " came all at once, as through a proxy that buffers. They have no time per token, and their first token and prefill include the decoding.");
     }
   }
 

@@ -39,7 +39,9 @@ public final class Requests {
       return null;
     }
     long spanNs = lastNs - firstNs;
-    boolean held = spanNs < LEAST_TOKEN_NS * decodeTokens(request) && HELD_FACTOR * spanNs < firstNs - request.getSentNs();
+    boolean held =
+        spanNs < LEAST_TOKEN_NS * decodeTokens(request)
+            && HELD_FACTOR * spanNs < firstNs - request.getSentNs();
     return held ? null : spanNs;
   }
 

@@ -13,6 +13,7 @@ import static org.assertj.core.api.Assertions.tuple;
 
 import dev.stepline.analysis.Outcome;
 import dev.stepline.analysis.diagnosis.MadeUpLoad.Reply;
+import dev.stepline.analysis.load.LoadCaveats;
 import dev.stepline.analysis.settings.RuleSettings;
 import dev.stepline.analysis.settings.Threshold;
 import dev.stepline.schemas.avro.EngineTimes;
@@ -170,7 +171,7 @@ class LoadChecksTest {
     fires(all(1500, 10), "phase-split", WARNING, "75.0%", "would take 37.5% off");
     fires(all(25, 10), "phase-split", INFO, "more than 4.8%");
     unchecked(serial(), "phase-split", "queued");
-unchecked(all(1500, 0), "phase-split", "all at once");
+    unchecked(all(1500, 0), "phase-split", "all at once");
     fires(
         serial()
             .onServer(
@@ -197,7 +198,10 @@ unchecked(all(1500, 0), "phase-split", "all at once");
     fires(longerPrompts(4, 400), "context-scaling", INFO, "4 times as long");
     unchecked(longerPrompts(8, 800), "context-scaling", "two sizes");
     unchecked(healthy(), "context-scaling", "two sizes");
-    unchecked(longerPrompts(4, 100).with(load -> load.test.getPhases().get(1).setTurns(5)), "context-scaling", "uncached");
+    unchecked(
+        longerPrompts(4, 100).with(load -> load.test.getPhases().get(1).setTurns(5)),
+        "context-scaling",
+        "uncached");
   }
 
   /** It makes 340 tokens a second. */
@@ -298,12 +302,13 @@ unchecked(all(1500, 0), "phase-split", "all at once");
     fires(search, "sla", INFO, "is met");
   }
 
-
   @Test
   void aConcurrencyAboveTheRequestsCountsAsTheirNumber() {
     MadeUpLoad few = healthy().phase(64, 8, number -> Reply.USUAL);
     fires(few, "load-scaling", INFO, "4 to 8,");
-    assertThat(LoadCaveats.of(few.figures())).anyMatch(note -> note.contains("of 64 was never reached"));
-    unchecked(of(8, 2, number -> new Reply(500, 500, 200, 51)), "low-throughput", "4 requests in flight");
+    assertThat(LoadCaveats.of(few.figures()))
+        .anyMatch(note -> note.contains("of 64 was never reached"));
+    unchecked(
+        of(8, 2, number -> new Reply(500, 500, 200, 51)), "low-throughput", "4 requests in flight");
   }
 }

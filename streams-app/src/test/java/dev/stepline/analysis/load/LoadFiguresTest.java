@@ -218,10 +218,12 @@ class LoadFiguresTest {
     assertThat(String.join(" ", tried)).isEqualTo(trials);
   }
 
-
   @Test
   void chunksThatAProxyHeldBackHaveNoTimePerTokenAndMeetNoLimitOnIt() {
-    LoadFigures figures = figures(test(phase("a", 1)).setSla(List.of(limit(SlaMeasure.TIME_PER_TOKEN, 5))), request(0, 500).setLastTokenNs(501 * MS).setEndNs(501 * MS));
+    LoadFigures figures =
+        figures(
+            test(phase("a", 1)).setSla(List.of(limit(SlaMeasure.TIME_PER_TOKEN, 5))),
+            request(0, 500).setLastTokenNs(501 * MS).setEndNs(501 * MS));
     assertThat(figures.all().timePerToken()).isNull();
     assertThat(figures.all().split().decodeTokensPerSecond()).isNull();
     assertThat(figures.passed()).isFalse();
