@@ -68,16 +68,24 @@ public final class Sla {
         .toList();
   }
 
-  /** A reply that came all at once had no slow token. */
   static boolean isWithin(SlaCriterion limit, RequestRecord request) {
     Long valueNs =
         switch (limit.getMeasure()) {
           case FIRST_TOKEN ->
               requireNonNullElse(Requests.firstTokenNs(request), Requests.latencyNs(request));
-          case TIME_PER_TOKEN -> Requests.timePerTokenNs(request);
+          case TIME_PER_TOKEN -> mostTimePerTokenNs(request);
           default -> Long.valueOf(Requests.latencyNs(request));
         };
     return valueNs == null || valueNs / NS_PER_MS <= limit.getLimit();
+  }
+
+  /** A reply that came all at once may have spent its whole time decoding. */
+  private static @Nullable Long mostTimePerTokenNs(RequestRecord request) {
+    Long timeNs = Requests.timePerTokenNs(request);
+    long gaps = requireNonNullElse(request.getOutputTokens(), 0L) - 1;
+    return timeNs != null || gaps < 1
+        ? timeNs
+        : Long.valueOf((request.getEndNs() - request.getSentNs()) / gaps);
   }
 
   private static boolean appliesTo(SlaCriterion criterion, String phase) {

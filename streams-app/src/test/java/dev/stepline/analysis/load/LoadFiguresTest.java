@@ -225,6 +225,7 @@ class LoadFiguresTest {
             test(phase("a", 1)).setSla(List.of(limit(SlaMeasure.TIME_PER_TOKEN, 5))),
             request(0, 500).setLastTokenNs(501 * MS).setEndNs(501 * MS));
     assertThat(figures.all().timePerToken()).isNull();
+    assertThat(figures.all().goodRequestsPerSecond()).isZero();
     assertThat(figures.all().split().decodeTokensPerSecond()).isNull();
     assertThat(figures.passed()).isFalse();
     assertThat(LoadCaveats.of(figures)).singleElement().asString().contains("all at once");
