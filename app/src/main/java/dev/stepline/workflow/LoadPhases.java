@@ -59,7 +59,10 @@ final class LoadPhases implements AutoCloseable {
   }
 
   private void search(LoadPhase first, double most) {
-    LoadSearch search = new LoadSearch(first, most);
+    LoadSearch search =
+        new LoadSearch(
+            first,
+            first.getRatePerSecond() == null ? Math.min(most, client.mostConnections()) : most);
     Double level = LoadFigures.levelOf(first);
     while (level != null) {
       begun.add(client.run(trial(first, level), progress));

@@ -7,14 +7,18 @@ import static dev.stepline.load.Bench.values;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.stepline.cli.Main;
+import dev.stepline.testing.Child;
 import dev.stepline.testing.Cli;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.Socket;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -154,6 +158,33 @@ class BenchRequestsTest {
           .map(Exchange::prompt)
           .endsWith("one", "two")
           .containsOnlyOnce("one");
+    }
+  }
+
+  @Test
+  void aConcurrencyPastTheLimitOnOpenFilesIsRefusedBeforeAnyRequest() throws Exception {
+    Object[] limited = {
+      "sh",
+      "-c",
+      "ulimit -n 900 && exec \"$@\"",
+      "sh",
+      Child.JAVA,
+      "-XX:TieredStopAtLevel=1",
+      "-cp",
+      System.getProperty("java.class.path"),
+      Main.class.getName()
+    };
+    try (var server = ScriptedServer.quick();
+        Child bench =
+            new Child(
+                folder,
+                Map.of(),
+                Stream.of(limited, arguments(server, "bench --requests 900 --concurrency 900"))
+                    .flatMap(Arrays::stream)
+                    .toArray())) {
+      assertThat(bench.finish()).as(bench.said()).isEqualTo(2);
+      assertThat(bench.said()).contains("raise ulimit -n");
+      assertThat(server.connections()).isZero();
     }
   }
 

@@ -2,6 +2,7 @@ package dev.stepline.producers.load;
 
 import static java.util.Objects.requireNonNull;
 
+import com.sun.management.UnixOperatingSystemMXBean;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.UnixClock;
 import dev.stepline.schemas.avro.FailureCause;
@@ -20,6 +21,7 @@ import io.netty.util.concurrent.DefaultThreadFactory;
 import io.netty.util.concurrent.Future;
 import io.netty.util.concurrent.Promise;
 import io.netty.util.concurrent.PromiseNotifier;
+import java.lang.management.ManagementFactory;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.UnknownHostException;
@@ -43,6 +45,7 @@ final class ConnectionPool implements Transport, AutoCloseable {
 
   private static final Duration MOST_CONNECTING = Duration.ofSeconds(10);
   private static final int MOST_THREADS = 4;
+  private static final int SPARE_FILES = 128;
 
   /** More would overflow a small server's queue of new connections. */
   private static final int OPENED_TOGETHER = 16;
@@ -84,6 +87,21 @@ final class ConnectionPool implements Transport, AutoCloseable {
     threads =
         new MultiThreadIoEventLoopGroup(
             count, new DefaultThreadFactory("stepline-load", true), NioIoHandler.newFactory());
+  }
+
+  /** How many connections this process may open, with files to spare for its other work. */
+  static int mostConnections() {
+    return ManagementFactory.getOperatingSystemMXBean() instanceof UnixOperatingSystemMXBean unix
+            && unix.getMaxFileDescriptorCount() > 0
+        ? (int)
+            Math.max(
+                1,
+                Math.min(
+                    Integer.MAX_VALUE,
+                    unix.getMaxFileDescriptorCount()
+                        - unix.getOpenFileDescriptorCount()
+                        - SPARE_FILES))
+        : Integer.MAX_VALUE;
   }
 
   private static long clockOffsetNs() {

@@ -55,6 +55,7 @@ public final class LoadClient implements AutoCloseable {
   private final Set<String> notices = new LinkedHashSet<>();
   private final String idPrefix;
   private final ConnectionPool pool;
+  private final int mostConnections = Math.min(MOST_IN_FLIGHT, ConnectionPool.mostConnections());
   private long calls;
   private int phaseIndex = -1;
 
@@ -73,6 +74,15 @@ public final class LoadClient implements AutoCloseable {
     made = new MadePrompts(options.seed(), options.repeatPrompts() ? 0 : random.nextLong());
     madeForWarmUp = new MadePrompts(~options.seed(), random.nextLong());
     for (LoadPhase phase : phases) {
+      int asked = Math.min(requireNonNullElse(phase.getConcurrency(), 1), phase.getRequests());
+      if (asked > mostConnections) {
+        throw new BadInputException(
+            "a concurrency of "
+                + Text.number(asked)
+                + " needs more connections than the "
+                + Text.number(mostConnections)
+                + " that this process may open; raise ulimit -n");
+      }
       if (phase.getPromptFile() != null) {
         files.computeIfAbsent(phase.getPromptFile(), name -> new PromptFile(Path.of(name)));
       }
@@ -90,7 +100,8 @@ public final class LoadClient implements AutoCloseable {
   /** Warms up and then measures. Returns the phase with how well the client kept up. */
   public LoadPhase run(LoadPhase phase, Progress progress) {
     phaseIndex++;
-    int mostInFlight = requireNonNullElse(phase.getConcurrency(), MOST_IN_FLIGHT);
+    int mostInFlight =
+        Math.min(requireNonNullElse(phase.getConcurrency(), MOST_IN_FLIGHT), mostConnections);
     Integer contextWords =
         phase.getPromptTokens() == null ? null : wordsFor(phase, phase.getPromptTokens());
     if (phase.getWarmUpRequests() > 0) {
@@ -106,6 +117,13 @@ public final class LoadClient implements AutoCloseable {
     Double rate = phase.getRatePerSecond();
     if (rate == null) {
       pool.keepOpen(Math.min(mostInFlight, phase.getRequests()));
+    } else if (mostInFlight
+        < Math.min(
+            phase.getRequests(), requireNonNullElse(phase.getConcurrency(), MOST_IN_FLIGHT))) {
+      notices.add(
+          "ulimit -n allows "
+              + Text.count(mostInFlight, "request")
+              + " in flight; any more wait in the client.");
     }
     long[] offsetsNs =
         rate == null
@@ -283,6 +301,11 @@ public final class LoadClient implements AutoCloseable {
   /** Whether it was an interrupt that stopped it. The thread's flag is then clear. */
   public boolean wasInterrupted() {
     return pool.wasInterrupted();
+  }
+
+  /** No more requests are ever in flight: under a rate, the others wait in the client. */
+  public int mostConnections() {
+    return mostConnections;
   }
 
   public boolean fixesOutput() {
