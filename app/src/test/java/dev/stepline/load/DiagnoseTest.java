@@ -205,7 +205,7 @@ class DiagnoseTest {
           Bench.json(
               0,
               engine.server,
-              "bench --requests 6 --concurrency 6 --max-tokens 10 --warm-up 0",
+              "bench --requests 6 --concurrency 6 --max-tokens 25 --warm-up 0",
               "--run",
               file);
       assertThat(values(result, "server/join/joined_requests", "server/join/slowest/0/reason"))

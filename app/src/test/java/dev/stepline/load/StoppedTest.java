@@ -126,4 +126,25 @@ class StoppedTest {
       assertThat(figures.passed()).isFalse();
     }
   }
+
+  @Test
+  void aTrialThatWasStoppedHasNotMissedTheSla() throws Exception {
+    Thread test = Thread.currentThread();
+    try (var server =
+        new ScriptedServer(
+            exchange -> {
+              if (exchange.number == 3) {
+                test.interrupt();
+              }
+              exchange.stream(exchange.number < 3 ? 0 : 600_000, 0, 1);
+            })) {
+      String out =
+          run(server, "bench --search --requests 1 --max-tokens 1 --warm-up 0 --sla ttft=1min")
+              .out();
+      assertThat(Thread.interrupted()).isTrue();
+      assertThat(out)
+          .containsPattern("concurrency 1 .* met")
+          .containsPattern("concurrency 2 .* stopped");
+    }
+  }
 }
