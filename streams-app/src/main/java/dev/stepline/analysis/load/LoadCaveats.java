@@ -24,6 +24,8 @@ public final class LoadCaveats {
 
   private static final double MOST_SIZE_ERROR = 0.1;
 
+  private static final String ESTIMATES = "Token counts are estimates";
+
   private final LoadFigures figures;
   private final List<String> notes = new ArrayList<>();
 
@@ -38,8 +40,10 @@ public final class LoadCaveats {
     for (PhaseFigures phase : figures.phases()) {
       LoadPhase load = requireNonNull(phase.load());
       caveats.noteWait(phase, load);
+      caveats.noteTooFew(phase, load);
       if (phase.succeeded() > 0) {
         caveats.noteTokens(phase, load);
+        caveats.noteUnstreamed(phase);
       }
     }
     figures.verdicts().forEach(caveats::noteSamples);
@@ -52,6 +56,11 @@ public final class LoadCaveats {
         || requireNonNullElse(load.getClientBusyShare(), 0.0) > MOST_BUSY_SHARE;
   }
 
+  /** Whether a stored test's notices say that its server did not count the tokens. */
+  public static boolean tellOfEstimates(List<String> notices) {
+    return notices.stream().anyMatch(notice -> notice.startsWith(ESTIMATES));
+  }
+
   private void noteWhole() {
     PhaseFigures all = figures.all();
     if (figures.test().getInterrupted()) {
@@ -62,7 +71,8 @@ public final class LoadCaveats {
     }
     if (all.estimated() > 0) {
       notes.add(
-          "Token counts are estimates for "
+          ESTIMATES
+              + " for "
               + Text.count(all.estimated(), "request")
               + ": the server sent no usage figures, so the text was counted with cl100k_base.");
     }
@@ -117,6 +127,21 @@ public final class LoadCaveats {
     }
   }
 
+  private void noteTooFew(PhaseFigures phase, LoadPhase load) {
+    Integer concurrency = load.getConcurrency();
+    if (load.getRatePerSecond() == null
+        && concurrency != null
+        && concurrency > load.getRequests()) {
+      note(
+          phase,
+          "With "
+              + Text.count(load.getRequests(), "request")
+              + " in all, a concurrency of "
+              + Text.number(concurrency)
+              + " was never reached.");
+    }
+  }
+
   private void noteTokens(PhaseFigures phase, LoadPhase load) {
     long cached = requireNonNullElse(phase.cachedTokens(), 0L);
     if (load.getTurns() == 1 && cached > MOST_CACHED_SHARE * phase.promptTokens()) {
@@ -148,6 +173,18 @@ public final class LoadCaveats {
               + " on average, not "
               + Text.number(load.getMaxTokens())
               + "; compare only with tests whose replies were as long.");
+    }
+  }
+
+  private void noteUnstreamed(PhaseFigures phase) {
+    Distribution streamed = phase.timePerToken();
+    long atOnce = phase.succeeded() - (streamed == null ? 0 : streamed.count());
+    if (2 * atOnce > phase.succeeded() && phase.outputTokens() >= 2 * phase.succeeded()) {
+      note(
+          phase,
+          "The output of "
+              + Text.count(atOnce, "request")
+              + " came all at once, as through a proxy that buffers. They have no time per token, and their first token and prefill include the decoding.");
     }
   }
 
