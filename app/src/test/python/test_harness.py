@@ -8,7 +8,7 @@ import torch
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "main/resources/dev/stepline/workflow"))
 
-from stepline_operators import attention, engines, table, timing
+from stepline_operators import attention, engines, sampling, table, timing
 from stepline_operators.case import Call, Case
 from stepline_operators.runner import Runner
 
@@ -96,6 +96,14 @@ class HarnessTest(unittest.TestCase):
             lambda logits, k, p: stand_ins.keep_top(logits, k, p + 1)
         )
         self.assertEqual(run("sampling", "vllm")["status"], "wrong")
+
+    def test_a_sampler_may_keep_all_that_tie_with_the_kth_logit(self):
+        # Of 50 tokens, the first has 92% of the weight. Of the 300 that tie, it has 65%.
+        logits = torch.zeros(1, 300).index_fill(1, torch.tensor([0]), 5.07)
+        case, drawn = Case(request("sampling", "vllm"), CPU), torch.tensor([7])
+        self.assertEqual(sampling.share_outside(case, {"logits": logits}, drawn), 0)
+        logits[0, 50:] = -0.01
+        self.assertEqual(sampling.share_outside(case, {"logits": logits}, drawn), 1)
 
     def test_each_error_gets_its_status_and_first_line(self):
         for error, status, reason in (

@@ -20,27 +20,33 @@ def top_k(case: Case) -> int:
     return min(TOP_K, case["vocab"])
 
 
-def nucleus(case: Case, logits: Tensor, top_p: float) -> tuple[Tensor, Tensor]:
+def nucleus(case: Case, logits: Tensor) -> tuple[Tensor, Tensor]:
     """The top k tokens' weights, 0 outside the top p of them, and the tokens."""
     weights, tokens = (logits.float() / TEMPERATURE).softmax(-1).topk(top_k(case))
     weights = weights / weights.sum(-1, keepdim=True)
-    return weights * (weights.cumsum(-1) - weights < top_p), tokens
+    return weights * (weights.cumsum(-1) - weights < TOP_P), tokens
 
 
 def plain(case: Case, t: Inputs) -> Call:
     def run() -> Tensor:
-        weights, tokens = nucleus(case, t["logits"], TOP_P)
+        weights, tokens = nucleus(case, t["logits"])
         return tokens.gather(1, torch.multinomial(weights, 1))
 
     return Call(run)
 
 
 def share_outside(case: Case, t: Inputs, drawn: Tensor) -> float:
-    """Draws are random, so the check is that each could have been drawn. Ties count as one."""
+    """Draws are random, so the check is that each could have been drawn.
+
+    Logits of 16 bits often tie. A library may keep all that tie with the k-th, and their weight
+    lets top-p reach further.
+    """
     logits = t["logits"].float()
-    weights, tokens = nucleus(case, logits, TOP_P + TOP_P_SLACK)
-    least = logits.gather(1, tokens).masked_fill(weights == 0, torch.inf).amin(-1, keepdim=True)
-    return float((logits.gather(1, drawn.long().view(-1, 1)) < least).float().mean())
+    own = logits.gather(1, drawn.long().view(-1, 1))
+    kth = logits.topk(top_k(case)).values[:, -1:]
+    weights = (logits / TEMPERATURE).masked_fill(logits < kth, -torch.inf).softmax(-1)
+    ahead = (weights * (logits > own)).sum(-1, keepdim=True)
+    return float(((own < kth) | (ahead >= TOP_P + TOP_P_SLACK)).float().mean())
 
 
 def vllm(case: Case, t: Inputs) -> Call:
