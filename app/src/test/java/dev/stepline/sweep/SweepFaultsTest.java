@@ -38,6 +38,7 @@ class SweepFaultsTest {
       class Runner:
           def __init__(self, device):
               print("a library that talks")
+              assert os.get_exec_path()[0] == os.path.dirname(sys.executable), "ninja is not found"
 
           def machine(self, libraries):
               return {"device": "cuda", "name": (here / "gpu").read_text(), "versions": {}}

@@ -28,6 +28,8 @@ def main() -> None:
     os.dup2(2, 1)
     # Ctrl-C reaches the driver too, which would take this process's end for a crash.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # FlashInfer compiles with the ninja that pip put beside this Python.
+    os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
     requests: queue.Queue[str] = queue.Queue()
     threading.Thread(target=listen, args=(source, requests), daemon=True).start()
 
