@@ -100,6 +100,20 @@ class ExtractTest {
   }
 
   @Test
+  void aKernelWhoseLaunchIsNotOnRecordCountsWhereItRan() throws IOException {
+    TraceFile trace =
+        new TraceFile()
+            .event("kernel", "before", 20, 50, "\"device\": 0, \"stream\": 7, \"correlation\": 70")
+            .range("stepline_iteration", 100, 900)
+            .kernel("fill", 110, 120, 5)
+            .event("kernel", "mm", 200, 300, "\"device\": 0, \"stream\": 7, \"correlation\": 71");
+
+    JsonNode table = extract(sweep().add(GEMM, trace).folder());
+
+    assertThat(values(table.at("/results/0"), "median_ns", "kernel")).containsExactly("305000", "mm");
+  }
+
+  @Test
   void theBestBackEndAndMoeSettingAreNamed() throws IOException {
     Path sweep =
         sweep()

@@ -63,17 +63,18 @@ public record SoloTrace(List<Iteration> iterations, List<GpuOp> work, @Nullable 
     }
   }
 
+  /** A range has a sync at each end, so work with no launch on record belongs where it starts. */
   private static List<Iteration> iterations(Iterable<StepMark> ranges, List<GpuOp> work) {
-    List<GpuOp> launched = work.stream().filter(GpuOp::launched).toList();
+    
     List<Iteration> iterations = new ArrayList<>();
     int next = 0;
     for (StepMark range : ranges) {
       long beginNs = requireNonNull(range.getBeginNs());
       long endNs = requireNonNull(range.getHostEndNs());
       List<GpuOp> own = new ArrayList<>();
-      for (; next < launched.size() && launched.get(next).launchNs() <= endNs; next++) {
-        if (launched.get(next).launchNs() >= beginNs) {
-          own.add(launched.get(next));
+      for (; next < work.size() && work.get(next).launchNs() <= endNs; next++) {
+if (work.get(next).launchNs() >= beginNs) {
+own.add(work.get(next));
         }
       }
       iterations.add(new Iteration(endNs - beginNs, own));

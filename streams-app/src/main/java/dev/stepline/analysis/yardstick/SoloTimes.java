@@ -38,7 +38,7 @@ public final class SoloTimes {
       List<List<GpuOp>> iterations) {
     List<List<GpuOp>> whole =
         iterations.stream()
-            .filter(work -> work.stream().allMatch(op -> op.fault() == null) && busyNs(work) > 0)
+            .filter(work -> work.stream().allMatch(GpuOp::timed) && busyNs(work) > 0)
             .toList();
     if (whole.isEmpty()) {
       return null;
