@@ -195,9 +195,20 @@ int cublasLtMatmulDescCreate(void **operation, int compute_type, cudaDataType sc
   return compute_type == 68 && scale_type == CUDA_R_32F ? make(operation) : INVALID_VALUE;
 }
 
-int cublasLtMatmulDescSetAttribute(int *transposed, int attribute, const int *value, size_t bytes) {
-  *transposed = *value;
-  return attribute == 3 && bytes == 4 ? 0 : INVALID_VALUE;
+typedef struct {
+  int transposed;
+  int8_t fast_sums;
+} Product;
+
+int cublasLtMatmulDescSetAttribute(Product *product, int attribute, const void *value, size_t bytes) {
+  if (attribute == 3 && bytes == 4) {
+    memcpy(&product->transposed, value, bytes);
+  } else if (attribute == 25 && bytes == 1) {
+    memcpy(&product->fast_sums, value, bytes);
+  } else {
+    return INVALID_VALUE;
+  }
+  return 0;
 }
 
 int cublasLtMatmulPreferenceSetAttribute(size_t *room, int attribute, const size_t *value, size_t bytes) {
@@ -212,11 +223,11 @@ int cublasLtMatrixLayoutCreate(Layout **layout, cudaDataType type, uint64_t rows
   return stride >= rows ? 0 : INVALID_VALUE;
 }
 
-int cublasLtMatmulAlgoGetHeuristic(void *handle, int *transposed, Layout *a, Layout *b, Layout *c,
+int cublasLtMatmulAlgoGetHeuristic(void *handle, Product *product, Layout *a, Layout *b, Layout *c,
                                    Layout *d, size_t *room, int wanted, size_t *result, int *found) {
   if (!handle || wanted != 1 || a->type != b->type || c->type != d->type) return INVALID_VALUE;
   int fp8 = a->type == CUDA_R_8F_E4M3;
-  if (fp8 ? *transposed != 1 : a->type != d->type) return NOT_SUPPORTED;
+  if (fp8 ? product->transposed != 1 : a->type != d->type) return NOT_SUPPORTED;
   memset(result, 0, 96);
   *result = *room;
   *found = !(fp8 && has_fault("no-fp8-kernel"));
@@ -228,7 +239,7 @@ static int fits(CUdeviceptr address, const Layout *layout) {
   return holding(address, value_bytes * layout->rows * layout->columns) != NULL;
 }
 
-int cublasLtMatmul(void *handle, void *operation, const float *alpha, CUdeviceptr a, Layout *of_a,
+int cublasLtMatmul(void *handle, Product *operation, const float *alpha, CUdeviceptr a, Layout *of_a,
                    CUdeviceptr b, Layout *of_b, const float *beta, CUdeviceptr c, Layout *of_c,
                    CUdeviceptr d, Layout *of_d, const size_t *needed_bytes, CUdeviceptr workspace,
                    size_t workspace_bytes, void *stream) {
@@ -236,6 +247,7 @@ int cublasLtMatmul(void *handle, void *operation, const float *alpha, CUdevicept
   if (!fits(a, of_a) || !fits(b, of_b) || !fits(c, of_c) || !fits(d, of_d)) return INVALID_VALUE;
   if (workspace_bytes < *needed_bytes || !holding(workspace, workspace_bytes)) return INVALID_VALUE;
   double flops_per_ns = of_a->type == CUDA_R_8F_E4M3 ? 1300e3 : of_a->type == CUDA_R_16F ? 680e3 : 700e3;
+  if (of_a->type == CUDA_R_8F_E4M3 && !operation->fast_sums) flops_per_ns *= 0.8;
   now_ns += 2.0 * of_d->rows * of_d->columns * of_a->rows / flops_per_ns;
   return 0;
 }

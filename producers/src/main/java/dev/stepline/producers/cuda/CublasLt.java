@@ -25,6 +25,7 @@ final class CublasLt {
   private static final int R_32F = 0;
   private static final int COMPUTE_32F = 68;
   private static final int DESC_TRANSA = 3;
+  private static final int DESC_FAST_ACCUM = 25;
   private static final int OP_T = 1;
   private static final int PREF_MAX_WORKSPACE_BYTES = 1;
   private static final int HEURISTIC_RESULT_BYTES = 96;
@@ -66,6 +67,10 @@ final class CublasLt {
   Runnable product(int inputType, int outputType, long size, Buffers at) {
     Pointer operation = create("cublasLtMatmulDescCreate", COMPUTE_32F, R_32F);
     call("cublasLtMatmulDescSetAttribute", operation, DESC_TRANSA, new int[] {OP_T}, 4L);
+    if (inputType == R_8F_E4M3) {
+      // vLLM's FP8 kernels sum in this faster way, and a roof must not lie below them.
+      call("cublasLtMatmulDescSetAttribute", operation, DESC_FAST_ACCUM, new byte[] {1}, 1L);
+    }
     Pointer in = create("cublasLtMatrixLayoutCreate", inputType, size, size, size);
     Pointer out = create("cublasLtMatrixLayoutCreate", outputType, size, size, size);
     Pointer preference = create("cublasLtMatmulPreferenceCreate");
