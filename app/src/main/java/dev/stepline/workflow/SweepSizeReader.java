@@ -132,7 +132,7 @@ final class SweepSizeReader {
               + "; else give --tensor-parallel.");
     }
     String model = addModel(requireNonNullElse(sources.tensorParallel(), ranks));
-    SeenLoads seen = new SeenLoads(run.steps());
+    SeenLoads seen = seenLoads(run);
     List<Shape> recorded = RecordedProducts.of(rows);
     if (recorded.isEmpty() && (templates.isEmpty() || seen.loads().tokens().isEmpty())) {
       throw new BadInputException(
@@ -145,6 +145,24 @@ final class SweepSizeReader {
     noteGaps(seen, recorded.size());
     return new SweepSizes(
         templates, seen.loads(), recorded.stream().limit(MOST_RECORDED).toList(), model);
+  }
+
+  /** A CUDA graph's kernels run at the graph's size, and the yardstick is asked for that one. */
+  private static SeenLoads seenLoads(RunResult run) {
+    Map<Integer, List<Long>> graphSizes = new HashMap<>();
+    return new SeenLoads(
+        run.steps(),
+        (step, tokens) -> {
+          StepWork work = step.getWork();
+          if (work != null && work.getGraphs() == 0 && work.getKernels() <= work.getLaunches()) {
+            return tokens;
+          }
+          List<Long> sizes =
+              graphSizes.computeIfAbsent(step.getRank(), rank -> Yardsticks.graphSizes(run, rank));
+          return work == null && sizes.isEmpty()
+              ? tokens
+              : requireNonNullElse(ServedPass.padded(tokens, step.getMark(), sizes), tokens);
+        });
   }
 
   private void noteGaps(SeenLoads seen, int recorded) {

@@ -224,7 +224,7 @@ public final class Yardsticks {
     return places.isEmpty() || places.size() != expected ? null : Set.copyOf(places).size();
   }
 
-  private static List<Long> graphSizes(RunResult run, int rank) {
+  static List<Long> graphSizes(RunResult run, int rank) {
     return statusOf(run, rank)
         .flatMap(
             status ->

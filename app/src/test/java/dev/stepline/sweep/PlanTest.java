@@ -182,6 +182,23 @@ class PlanTest {
     dryRun("--from-run", steps, "--tokens", 1).refused("--from-run gives the tokens");
   }
 
+  @ParameterizedTest
+  @CsvSource({"cudaGraphLaunch, 16", "cudaLaunchKernel, 9"})
+  void aStepThatRanAsAGraphIsSweptAtTheGraphsSize(String launch, int rows) throws IOException {
+    TraceFile trace =
+        new TraceFile()
+            .range("execute_context_0(0)_generation_9(9)", 100, 900)
+            .launch(launch, 110)
+            .work("kernel", "first", 200, 50);
+    if (launch.equals("cudaLaunchKernel")) {
+      trace.launch(launch, 120);
+    }
+    Path run = trace.work("kernel", "second", 300, 50).writeTo(folder.resolve("trace.json"));
+
+    assertThat(ids("--from-run", run, "--nk-file", file("nk.csv", "N,K/8,8"), "--device", "cpu"))
+        .containsExactly("gemm-torch-bf16-m" + rows + "-n8-k8");
+  }
+
   @Test
   void aPlanThatCannotBeIsRefused() throws IOException {
     Path products = file("nk.csv", "N,K/8,8");

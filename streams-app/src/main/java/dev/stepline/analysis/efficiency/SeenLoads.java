@@ -8,6 +8,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.BinaryOperator;
+import java.util.function.ToLongBiFunction;
 import java.util.stream.Stream;
 
 /**
@@ -23,17 +24,18 @@ public final class SeenLoads {
   private final Map<List<Long>, Long> prefillsNs = new HashMap<>();
   private final Map<List<Long>, Long> decodesNs = new HashMap<>();
 
-  public SeenLoads(List<StepTimeline> steps) {
+  /** The function gives the rows that a step's kernels have, from the step and its tokens. */
+  public SeenLoads(List<StepTimeline> steps, ToLongBiFunction<StepTimeline, Long> rows) {
     for (StepTimeline step : steps) {
       Batch batch = Batch.of(step.getMark());
       if (batch != null) {
-        add(batch, step.getWallNs());
+        add(batch, rows.applyAsLong(step, Math.round(batch.tokens())), step.getWallNs());
       }
     }
   }
 
-  private void add(Batch batch, long wallNs) {
-    tokensNs.merge(sizes(batch.tokens()), wallNs, Long::sum);
+  private void add(Batch batch, long rows, long wallNs) {
+    tokensNs.merge(List.of(rows), wallNs, Long::sum);
     requestsNs.merge(sizes(batch.sampledTokens()), wallNs, Long::sum);
     Long kvTokens = batch.kvTokens();
     if (batch.prefillTokens() > 0) {

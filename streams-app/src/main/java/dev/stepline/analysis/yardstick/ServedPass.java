@@ -24,6 +24,11 @@ public record ServedPass(
 
   /** The size of the graph that ran so many tokens. Null where none is known that could have. */
   @Nullable Long padded(long tokens) {
+    return padded(tokens, step, graphSizes);
+  }
+
+  /** The same for any step. */
+  public static @Nullable Long padded(long tokens, @Nullable StepMark step, List<Long> graphSizes) {
     if (!graphSizes.isEmpty()) {
       return graphSizes.stream()
           .filter(size -> size >= tokens)
