@@ -4,17 +4,20 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.stepline.testing.Cli;
 import dev.stepline.testing.Needs;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Collectors;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class ShapesTest {
   private static final String SMALL =
@@ -134,14 +137,57 @@ class ShapesTest {
     assertThat(gemms(shapes(config(type, fields), 2))).isEqualTo(expected);
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {"llama-3.1-70b", "qwen3-30b-a3b", "deepseek-v3"})
+  void aConfigOfNoKnownTypeIsReadByItsKeys(String model) throws IOException {
+    Path real = Needs.sharedData("models/" + model).resolve("config.json");
+    ObjectNode json = (ObjectNode) Cli.JSON.readTree(real.toFile());
+    for (String type : Arrays.asList("new_model", null)) {
+      Path file =
+          Files.writeString(folder.resolve("new.json"), json.put("model_type", type).toString());
+
+      JsonNode derived = shapes(file, 4);
+
+      assertThat(derived.get("gemm")).isEqualTo(shapes(real, 4).get("gemm"));
+      assertThat(derived.get("notices").toString()).contains("model_type is not known");
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+          """
+          ,"hidden_act":"relu2"|hidden_act
+          ,"layer_norm_eps":1e-5|layer_norm_eps
+          ,"attn_output_gate":true|attn_output_gate
+          ,"sliding_window":128|which layers
+          ,"layer_types":["full_attention","conv","conv","conv"]|conv
+          """)
+  void aKeyThatLeavesDoubtIsNamed(String fields, String doubt) throws IOException {
+    Cli.run("operators", "shapes", config("", fields)).refused("no model_type", doubt);
+  }
+
+  @Test
+  void aWindowIsOnlyInTheLayersThatUseIt() throws IOException {
+    String window = ",\"sliding_window\":128";
+    assertThat(
+            shapes(config("cohere2", window), 1).get("decode_attention").findValuesAsText("window"))
+        .containsExactly("0", "128");
+    assertThat(
+            shapes(config("new", window + ",\"use_sliding_window\":false"), 1)
+                .findValuesAsText("window"))
+        .containsOnly("0");
+  }
+
   @Test
   void whatVllmCannotSplitOrIsNotKnownIsRefused() throws IOException {
     Cli.run("operators", "shapes", config("llama", ""), "--tp", 3)
         .refused("config.json", "attention heads (8)", "3 GPUs");
     Cli.run("operators", "shapes", config("llama", ""), "--tp", 0)
         .refused("tensor-parallel size is 0");
-    Cli.run("operators", "shapes", config("mamba", ""))
-        .refused("config.json", "'mamba' is not known");
+    Cli.run("operators", "shapes", config("mamba", ",\"state_size\":16"))
+        .refused("config.json", "'mamba' is not known", "state_size");
     Cli.run(
             "operators",
             "shapes",

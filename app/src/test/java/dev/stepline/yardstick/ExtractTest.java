@@ -110,7 +110,8 @@ class ExtractTest {
 
     JsonNode table = extract(sweep().add(GEMM, trace).folder());
 
-    assertThat(values(table.at("/results/0"), "median_ns", "kernel")).containsExactly("305000", "mm");
+    assertThat(values(table.at("/results/0"), "median_ns", "kernel"))
+        .containsExactly("305000", "mm");
   }
 
   @Test

@@ -65,7 +65,7 @@ public record SoloTrace(List<Iteration> iterations, List<GpuOp> work, @Nullable 
 
   /** A range has a sync at each end, so work with no launch on record belongs where it starts. */
   private static List<Iteration> iterations(Iterable<StepMark> ranges, List<GpuOp> work) {
-    
+
     List<Iteration> iterations = new ArrayList<>();
     int next = 0;
     for (StepMark range : ranges) {
@@ -73,8 +73,8 @@ public record SoloTrace(List<Iteration> iterations, List<GpuOp> work, @Nullable 
       long endNs = requireNonNull(range.getHostEndNs());
       List<GpuOp> own = new ArrayList<>();
       for (; next < work.size() && work.get(next).launchNs() <= endNs; next++) {
-if (work.get(next).launchNs() >= beginNs) {
-own.add(work.get(next));
+        if (work.get(next).launchNs() >= beginNs) {
+          own.add(work.get(next));
         }
       }
       iterations.add(new Iteration(endNs - beginNs, own));

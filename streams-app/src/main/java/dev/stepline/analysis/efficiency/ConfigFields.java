@@ -5,6 +5,7 @@ import com.fasterxml.jackson.databind.node.MissingNode;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Text;
 import java.util.Arrays;
+import java.util.Map;
 import java.util.stream.Stream;
 
 /** The fields of a model's {@code config.json}; those of its {@code text_config} come first. */
@@ -17,6 +18,11 @@ public final class ConfigFields {
   public ConfigFields(JsonNode root) {
     this.root = root;
     this.text = root.path("text_config").isObject() ? root.path("text_config") : root;
+  }
+
+  /** The text model's fields that are not null. */
+  Stream<String> names() {
+    return text.propertyStream().filter(field -> !field.getValue().isNull()).map(Map.Entry::getKey);
   }
 
   boolean isNested() {

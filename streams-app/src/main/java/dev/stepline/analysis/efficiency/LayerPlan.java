@@ -13,6 +13,7 @@ import java.util.stream.IntStream;
 public final class LayerPlan {
   private static final long MOST_LAYERS = 10_000;
   private static final int GEMMA3_PATTERN = 6;
+  private static final int COHERE2_PATTERN = 4;
 
   private final ConfigFields config;
   private final int layers;
@@ -78,7 +79,8 @@ public final class LayerPlan {
 
   private IntPredicate slides() {
     String type = config.find("model_type").asText().strip().toLowerCase(Locale.ROOT);
-    if (config.sizeOr(0, "sliding_window") == 0) {
+    if (config.sizeOr(0, "sliding_window") == 0
+        || !config.find("use_sliding_window").asBoolean(true)) {
       return layer -> false;
     } else if (type.startsWith("qwen")) {
       long from =
@@ -91,6 +93,7 @@ public final class LayerPlan {
         switch (type) {
           case "gemma2", "gpt_oss" -> 2;
           case "gemma3_text" -> config.sizeOr(GEMMA3_PATTERN, "sliding_window_pattern");
+          case "cohere2" -> config.sizeOr(COHERE2_PATTERN, "sliding_window_pattern");
           default -> 0;
         };
     return layer -> fullEvery == 0 || (layer + 1) % fullEvery != 0;

@@ -12,6 +12,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** The operators that one GPU runs for a model, split and fused as vLLM does it. */
 public final class ModelShapes {
@@ -85,11 +86,7 @@ public final class ModelShapes {
     }
     this.tensorParallel = tensorParallel;
     config = new ConfigFields(json);
-    try {
-      type = Model.typeOf(config, MORE_TYPES);
-    } catch (NotUnderstoodException e) {
-      throw new BadInputException(e.getMessage() + "; give its sizes in dimension files");
-    }
+    type = typeOf(config);
     plan = new LayerPlan(config);
     hidden = config.size("hidden_size");
     AttentionShapes.addTo(this);
@@ -105,6 +102,25 @@ public final class ModelShapes {
               + Text.shorten(method.asText(), 40)
               + "). A sweep uses --dtype, and its FP8 has one scale a tensor.");
     }
+  }
+
+  private String typeOf(ConfigFields config) {
+    String unknown = "it gives no model_type";
+    if (!config.find("model_type").asText().isBlank()
+        || config.find("hidden_size").isMissingNode()) {
+      try {
+        return Model.typeOf(config, MORE_TYPES);
+      } catch (NotUnderstoodException e) {
+        unknown = e.getMessage();
+      }
+    }
+    String doubt = LlamaLike.doubt(config);
+    if (doubt != null) {
+      throw new BadInputException(
+          unknown + ", and " + doubt + "; give its sizes in dimension files");
+    }
+    notices.add(LlamaLike.NOTICE);
+    return LlamaLike.TYPE;
   }
 
   private void addFeedForward() {
@@ -219,6 +235,11 @@ public final class ModelShapes {
 
   public String type() {
     return type;
+  }
+
+  /** Null for a known type; else what was assumed of it. */
+  public @Nullable String assumption() {
+    return type.equals(LlamaLike.TYPE) ? LlamaLike.NOTICE : null;
   }
 
   public int tensorParallel() {

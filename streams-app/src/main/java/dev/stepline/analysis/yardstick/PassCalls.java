@@ -103,9 +103,9 @@ final class PassCalls {
       // A request that is not new may be in the middle of its prompt. A whole graph only decodes.
       throw new BadInputException("the step gives its requests but not its tokens");
     }
-    PlacedShapes shapes =
-        new PlacedShapes(
-            new ModelShapes(config, tensorParallel()), plan, batch, paddedTokens(batch));
+    ModelShapes model = new ModelShapes(config, tensorParallel());
+    Stream.ofNullable(model.assumption()).forEach(notices::add);
+    PlacedShapes shapes = new PlacedShapes(model, plan, batch, paddedTokens(batch));
     for (int layer = 0; layer < plan.layers(); layer++) {
       shapes.placeLayer(layer, rows.get(layer + 1));
     }
