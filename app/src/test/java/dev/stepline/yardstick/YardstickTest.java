@@ -72,6 +72,19 @@ class YardstickTest {
   }
 
   @Test
+  void shapesFromAConfigOfNoKnownTypeSaySo() throws IOException {
+    Path unknown =
+        Files.writeString(
+            folder.resolve("new.json"), Files.readString(config).replace("llama", "new"));
+
+    JsonNode gaps =
+        against(store, MadeUpModel.trace(folder, GPU, decoding(13), LAYER), "--config", unknown);
+
+    assertThat(gaps.get("compared")).isEqualTo(gaps(decoding(13), LAYER).get("compared"));
+    assertThat(gaps.get("notices").toString()).contains("model_type is not known");
+  }
+
+  @Test
   void kernelsAreRankedByWhatCouldBeWon() throws IOException {
     JsonNode gaps = gaps(decoding(13), LAYER);
 
