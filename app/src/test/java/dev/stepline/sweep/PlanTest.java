@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.stepline.testing.Cli;
+import dev.stepline.testing.TraceFile;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -180,6 +181,23 @@ class PlanTest {
             "decode_attention-batch33-length101");
     dryRun("--from-run", steps).refused("steps.csv", "--config");
     dryRun("--from-run", steps, "--tokens", 1).refused("--from-run gives the tokens");
+  }
+
+  @ParameterizedTest
+  @CsvSource({"cudaGraphLaunch, 16", "cudaLaunchKernel, 9"})
+  void aStepThatRanAsAGraphIsSweptAtTheGraphsSize(String launch, int rows) throws IOException {
+    TraceFile trace =
+        new TraceFile()
+            .range("execute_context_0(0)_generation_9(9)", 100, 900)
+            .launch(launch, 110)
+            .work("kernel", "first", 200, 50);
+    if (launch.equals("cudaLaunchKernel")) {
+      trace.launch(launch, 120);
+    }
+    Path run = trace.work("kernel", "second", 300, 50).writeTo(folder.resolve("trace.json"));
+
+    assertThat(ids("--from-run", run, "--nk-file", file("nk.csv", "N,K/8,8"), "--device", "cpu"))
+        .containsExactly("gemm-torch-bf16-m" + rows + "-n8-k8");
   }
 
   @Test
