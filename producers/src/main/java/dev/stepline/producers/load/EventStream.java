@@ -27,6 +27,7 @@ final class EventStream {
   private int heldBytes;
   private boolean afterReturn;
   private boolean isError;
+  private boolean isPing;
 
   /** Takes each event's data, which is valid only during the call. */
   interface Listener {
@@ -78,18 +79,21 @@ final class EventStream {
   private void endLine() {
     int start = has(dataBytes, MARK) ? dataBytes + MARK.length : dataBytes;
     if (start == heldBytes) {
-      if (dataBytes > 0) {
+      if (dataBytes > 0 && !isPing) {
         listener.onEvent(held, dataBytes - 1, isError);
       }
       dataBytes = 0;
       isError = false;
+      isPing = false;
     } else if (has(start, DATA)) {
       keepValue(start + DATA.length);
     } else if (has(start, ERROR)) {
       isError = true;
       keepValue(start + ERROR.length);
     } else if (has(start, EVENT)) {
-      isError |= new String(held, start, heldBytes - start, UTF_8).endsWith("error");
+      String name = new String(held, start, heldBytes - start, UTF_8);
+      isError |= name.endsWith("error");
+      isPing = name.endsWith("ping");
     }
     heldBytes = dataBytes;
   }

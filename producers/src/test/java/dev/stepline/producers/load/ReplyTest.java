@@ -72,7 +72,7 @@ class ReplyTest {
 
   @Test
   void aRoleIsNotTheFirstTokenAndAFinishReasonIsNotTheLast() {
-    at(1, ": keep-alive\n\n" + ROLE);
+    at(1, ": keep-alive\n\nevent: ping\ndata: 2026-01-01 14:05\n\n" + ROLE);
     at(100, WORD);
     at(110, WORD);
     at(130, WORD);
