@@ -218,7 +218,9 @@ final class LoadPrinter {
     for (Sla.Verdict verdict : figures.verdicts()) {
       table.add(
           Sla.describe(verdict.criterion()),
-          decimal(verdict.measured()),
+          verdict.measured() == null
+              ? null
+              : decimal(verdict.measured()) + Sla.unitOf(verdict.criterion()),
           figures.phases().size() > 1 ? verdict.phase() : null,
           verdict.samples(),
           verdict.met() ? "met" : verdict.measured() == null ? "not measured" : "missed");

@@ -57,6 +57,13 @@ public final class Sla {
     };
   }
 
+  /** To follow a figure. */
+  public static String unitOf(SlaCriterion criterion) {
+    return isOfTime(criterion)
+        ? " ms"
+        : criterion.getMeasure() == SlaMeasure.FAILURES ? "%" : " tokens/s";
+  }
+
   public static boolean isOfTime(SlaCriterion criterion) {
     return criterion.getMeasure() != SlaMeasure.FAILURES
         && criterion.getMeasure() != SlaMeasure.THROUGHPUT;
