@@ -108,7 +108,7 @@ class Stages:
             headers = processes.run(finder, limit_s, log=self._log).strip()
         except Failure:
             if spare_headers is None:
-                raise Failure("no CUDA headers here; see log.txt, or use --bundle") from None
+                raise Failure("no CUDA headers here; set CUDA_HOME, or use --bundle") from None
             headers = str(spare_headers)
         target = "fake" if self._rehearsal else "all"
         processes.run([*make, f"CUDA_INCLUDE={headers}", target], limit_s, log=self._log)
