@@ -51,22 +51,7 @@ class SecuredKafkaTest {
   @BeforeAll
   static void startBroker() throws Exception {
     Path keys = folder.resolve("keys.p12");
-    new Child(
-            folder,
-            Map.of(),
-            Child.JAVA.resolveSibling("keytool"),
-            "-genkeypair",
-            "-keyalg",
-            "EC",
-            "-keystore",
-            keys,
-            "-storepass",
-            STORE_PASSWORD,
-            "-dname",
-            "CN=test",
-            "-ext",
-            "san=ip:127.0.0.1")
-        .succeeded();
+    Child.makeLoopbackKey(keys, STORE_PASSWORD);
     Map<String, Object> secured =
         new HashMap<>(
             Map.of(

@@ -25,24 +25,7 @@ class HttpsTest {
   @Test
   void aServerMustHaveATrustedCertificateForItsOwnName() throws Exception {
     Path store = folder.resolve("keys.p12");
-    try (Child keytool =
-        new Child(
-            folder,
-            Map.of(),
-            Child.JAVA.resolveSibling("keytool"),
-            "-genkeypair",
-            "-keyalg",
-            "EC",
-            "-dname",
-            "CN=scripted",
-            "-ext",
-            "san=ip:127.0.0.1",
-            "-keystore",
-            store,
-            "-storepass",
-            PASSWORD)) {
-      keytool.succeeded();
-    }
+    Child.makeLoopbackKey(store, PASSWORD);
     try (var server = new ScriptedServer(listener(store), exchange -> exchange.stream(0, 0, 1))) {
       String url = server.url().replace("http:", "https:");
 

@@ -89,4 +89,26 @@ public final class Child implements AutoCloseable {
   public void close() throws InterruptedException {
     process.destroyForcibly().waitFor();
   }
+
+  /** Makes a PKCS #12 store with a key and its own certificate for 127.0.0.1. */
+  public static void makeLoopbackKey(Path store, String password) throws Exception {
+    try (Child keytool =
+        new Child(
+            store.getParent(),
+            Map.of(),
+            JAVA.resolveSibling("keytool"),
+            "-genkeypair",
+            "-keyalg",
+            "EC",
+            "-dname",
+            "CN=test",
+            "-ext",
+            "san=ip:127.0.0.1",
+            "-keystore",
+            store,
+            "-storepass",
+            password)) {
+      keytool.succeeded();
+    }
+  }
 }

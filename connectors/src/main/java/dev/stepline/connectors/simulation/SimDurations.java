@@ -93,10 +93,6 @@ public final class SimDurations {
     return own != null ? own : inEveryStep.get(seq);
   }
 
-  public @Nullable SimulatedKernel ofTracerUid(long uid) {
-    return byUid.get(uid);
-  }
-
   public String location() {
     return location;
   }

@@ -1,5 +1,6 @@
 package dev.stepline.producers.files;
 
+import dev.stepline.producers.input.Folders;
 import dev.stepline.producers.input.HostDetail;
 import dev.stepline.producers.input.ImportOptions;
 import dev.stepline.producers.input.Limits;
@@ -11,7 +12,6 @@ import dev.stepline.producers.spool.Spool;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.Progress;
 import dev.stepline.schemas.Text;
-import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -19,7 +19,6 @@ import java.util.List;
 import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
 
 /**
  * Reads the files that the user named, and those directly inside the folders. Of the folders inside
@@ -147,14 +146,9 @@ final class InputFiles {
   }
 
   private static List<Path> list(Path folder) {
-    try (Stream<Path> listing = Files.list(folder)) {
-      return listing
-          .filter(path -> !path.getFileName().toString().startsWith("."))
-          .sorted()
-          .toList();
-    } catch (IOException e) {
-      throw BadInputException.of(folder, e);
-    }
+    return Folders.list(folder).stream()
+        .filter(path -> !path.getFileName().toString().startsWith("."))
+        .toList();
   }
 
   /** Only in a folder that the user named are capture folders entered. */

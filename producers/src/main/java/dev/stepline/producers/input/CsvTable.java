@@ -138,7 +138,8 @@ public final class CsvTable {
     }
   }
 
-  private static CSVFormat format(char delimiter) {
+  /** Lenient about blanks and stray quotes, as files that people save need. */
+  public static CSVFormat format(char delimiter) {
     return CSVFormat.DEFAULT
         .builder()
         .setDelimiter(delimiter)

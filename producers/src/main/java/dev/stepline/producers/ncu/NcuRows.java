@@ -2,6 +2,7 @@ package dev.stepline.producers.ncu;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.stepline.producers.input.CsvTable;
 import dev.stepline.producers.input.Limits;
 import dev.stepline.schemas.BadInputException;
 import java.io.IOException;
@@ -45,15 +46,7 @@ final class NcuRows {
     for (String row = nextLine(); row != null; row = nextLine()) {
       Matcher header = HEADER.matcher(row);
       if (header.find()) {
-        char delimiter = header.group(1).charAt(0);
-        format =
-            CSVFormat.DEFAULT
-                .builder()
-                .setDelimiter(delimiter)
-                .setIgnoreSurroundingSpaces(delimiter != '\t')
-                .setTrim(true)
-                .setTrailingData(true)
-                .get();
+        format = CsvTable.format(header.group(1).charAt(0));
         List<String> names = cells(row.toLowerCase(Locale.ROOT));
         startsWithId = names.get(0).equals("id");
         return names;

@@ -2,6 +2,7 @@ package dev.stepline.producers.nvbit;
 
 import static java.util.Objects.requireNonNullElse;
 
+import dev.stepline.producers.input.Folders;
 import dev.stepline.schemas.BadInputException;
 import dev.stepline.schemas.avro.TraceState;
 import java.io.IOException;
@@ -42,7 +43,7 @@ final class AccelSimFolder implements TracerOutput {
   @Override
   public List<Path> files() {
     return Stream.concat(
-            TracerFolder.list(path()).stream().filter(TracerFolder::isTracers),
+            Folders.list(path()).stream().filter(TracerFolder::isTracers),
             Stream.of(TracedSteps.fileOf(path())).filter(Files::exists))
         .toList();
   }

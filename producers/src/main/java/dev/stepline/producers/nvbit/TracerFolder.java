@@ -2,6 +2,7 @@ package dev.stepline.producers.nvbit;
 
 import static java.util.Objects.requireNonNullElse;
 
+import dev.stepline.producers.input.Folders;
 import dev.stepline.producers.input.Limits;
 import dev.stepline.producers.input.WrongKindException;
 import dev.stepline.schemas.BadInputException;
@@ -20,7 +21,6 @@ import java.util.TreeMap;
 import java.util.function.UnaryOperator;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The launches that the files of an Accel-Sim folder name, by CUDA context. It can be growing. */
@@ -62,14 +62,6 @@ final class TracerFolder {
     return isSign(path) || STATS.matcher(nameOf(path)).matches();
   }
 
-  static List<Path> list(Path folder) {
-    try (Stream<Path> listing = Files.list(folder)) {
-      return listing.sorted().toList();
-    } catch (IOException e) {
-      throw BadInputException.of(folder, e);
-    }
-  }
-
   Path path() {
     return folder;
   }
@@ -78,12 +70,12 @@ final class TracerFolder {
   boolean refresh() {
     boolean news = false;
     // Lists first: a launch that they name has had its file made by the time of the listing.
-    for (Path path : list(folder)) {
+    for (Path path : Folders.list(folder)) {
       if (isTracers(path) && !isKernelFile(path)) {
         news |= readList(path);
       }
     }
-    for (Path path : list(folder)) {
+    for (Path path : Folders.list(folder)) {
       Matcher name = KERNEL_FILE.matcher(nameOf(path));
       if (name.matches() && name.group(3).equalsIgnoreCase("z")) {
         binaryFile = path;

@@ -2,6 +2,7 @@ package dev.stepline.producers.nvbit;
 
 import static java.util.Objects.requireNonNullElse;
 
+import dev.stepline.producers.input.Folders;
 import dev.stepline.schemas.BadInputException;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -43,8 +44,7 @@ public final class TracerInputs {
   }
 
   private static boolean isTracersFolder(Path place) {
-    return Files.isDirectory(place)
-        && TracerFolder.list(place).stream().anyMatch(TracerFolder::isSign);
+    return Files.isDirectory(place) && Folders.list(place).stream().anyMatch(TracerFolder::isSign);
   }
 
   /** Whether this entry of a folder that was taken is part of the tracer's output. */
