@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNullElse;
 
 import dev.stepline.analysis.load.LoadFigures;
 import dev.stepline.analysis.settings.RuleSettings;
+import dev.stepline.connectors.Cleanup;
 import dev.stepline.connectors.result.RunResult;
 import dev.stepline.producers.load.LoadTarget;
 import dev.stepline.schemas.BadInputException;
@@ -86,34 +87,39 @@ final class LoadFlags {
   @Mixin private KafkaFlags kafka = new KafkaFlags();
   @Mixin private S3Flags s3 = new S3Flags();
 
-  private @Nullable LoadResult latest;
+  private volatile @Nullable LoadResult latest;
+  private boolean restIsPrinted;
 
   void runAndPrint(Main main, ServerFlags server, LoadPlan loads, boolean alwaysDiagnosed) {
     LoadJob job = job(main, server, loads, alwaysDiagnosed);
     LoadTester tester =
         new LoadTester(kafka.access(), s3.options(), new ProgressBars(main.err()), main::note);
-    try (StopSignals signals = new StopSignals(tester::stop)) {
-      latest =
-          tester.run(
-              job,
-              measured -> {
-                // Ctrl-C also ends the wait for the server's run, and keeps the rest.
-                if (job.watch().join() == null) {
-                  signals.close();
-                }
-                latest = measured;
-                if (!json) {
-                  new LoadPrinter(measured.figures(), main.out()).print();
-                  main.out().flush();
-                }
-              });
-    } finally {
-      // Also when the run could not be stored: the test may have taken an hour.
-      if (latest != null) {
-        printRest(main, latest);
+    LoadFigures figures;
+    // The test may have taken an hour: its figures are printed even if storing fails or is cut off.
+    try (Cleanup atExit = new Cleanup();
+        StopSignals signals = new StopSignals(tester::stop)) {
+      atExit.onClose(() -> printRestOnce(main));
+      try {
+        LoadResult result =
+            tester.run(
+                job,
+                measured -> {
+                  latest = measured;
+                  if (!json) {
+                    new LoadPrinter(measured.figures(), main.out()).print();
+                    main.out().flush();
+                  }
+                  // Ctrl-C also ends the wait for the server's run, and keeps the rest.
+                  if (job.watch().join() == null) {
+                    signals.close();
+                  }
+                });
+        latest = result;
+        figures = result.figures();
+      } finally {
+        printRestOnce(main);
       }
     }
-    LoadFigures figures = latest.figures();
     main.gate(requireNonNullElse(figures.passed(), figures.all().succeeded() > 0));
     if (figures.test().getInterrupted()) {
       main.stoppedEarly();
@@ -142,7 +148,12 @@ final class LoadFlags {
         watch);
   }
 
-  private void printRest(Main main, LoadResult result) {
+  private synchronized void printRestOnce(Main main) {
+    LoadResult result = latest;
+    if (result == null || restIsPrinted) {
+      return;
+    }
+    restIsPrinted = true;
     RunResult run = result.run();
     if (json) {
       LoadJson.write(result, main.out());

@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.stepline.analysis.load.LoadFigures;
 import dev.stepline.analysis.load.PhaseFigures;
+import dev.stepline.cli.Main;
 import dev.stepline.producers.load.ApiKey;
 import dev.stepline.producers.load.Backend;
 import dev.stepline.producers.load.LoadTarget;
@@ -82,6 +83,39 @@ class StoppedTest {
 
       run(server, "bench", "--out", out).refused("a run is already there");
       assertThat(server.seen()).hasSize(7);
+    }
+  }
+
+  @Test
+  void aSignalWhileTheRunIsBeingStoredStillPrintsTheJsonOnce() throws Exception {
+    Path temporary = Files.createDirectory(folder.resolve("tmp"));
+    try (var server = new ScriptedServer(exchange -> exchange.stream(0, 0, 1));
+        Child bench =
+            Child.java(
+                folder,
+                Map.of(),
+                List.of(
+                    "-Djava.io.tmpdir=" + temporary, "-cp", System.getProperty("java.class.path")),
+                Main.class,
+                arguments(
+                    server,
+                    "bench --requests 4 --warm-up 0 --max-tokens 3 --json",
+                    "--out",
+                    folder.resolve("run")))) {
+      Background.until(() -> hasBrokerFolder(temporary) || !bench.isAlive());
+      bench.signal("TERM");
+
+      assertThat(bench.finish()).as(bench.said()).isEqualTo(143);
+      assertThat(bench.said())
+          .containsOnlyOnce("\"phases\"")
+          .containsPattern("\"output_tokens\" ?: ?12")
+          .doesNotContain("Report: ");
+    }
+  }
+
+  private static boolean hasBrokerFolder(Path temporary) throws IOException {
+    try (Stream<Path> entries = Files.list(temporary)) {
+      return entries.anyMatch(path -> path.getFileName().toString().startsWith("stepline-kafka-"));
     }
   }
 
