@@ -21,11 +21,12 @@ class Device:
     def __init__(self) -> None:
         self._driver: ctypes.CDLL | None = None
 
-    def synchronize(self) -> None:
-        if (cuda := torch_cuda()) is not None:
-            cuda.synchronize()
-        else:
-            self._call("cuCtxSynchronize")
+    def synchronize(self) -> bool:
+        """False if there was no GPU to wait for."""
+        if (cuda := torch_cuda()) is None:
+            return self._call("cuCtxSynchronize")
+        cuda.synchronize()
+        return True
 
     def start_profiler(self) -> None:
         if (cuda := torch_cuda()) is not None:

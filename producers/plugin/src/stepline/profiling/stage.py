@@ -92,8 +92,12 @@ class Stage:
             record = self._begin(counts)
             try:
                 yield record
-                record["post_step_sync_ns"] = self._synchronize()
-                record["monotonic_end_ns"], record["wall_end_ns"] = monotonic_ns(), time_ns()
+                end_ns, wall_end_ns = monotonic_ns(), time_ns()
+                # The search for a driver that is not loaded is slow, and no part of the step.
+                if sync_ns := self._synchronize():
+                    end_ns, wall_end_ns = monotonic_ns(), time_ns()
+                record["post_step_sync_ns"] = sync_ns
+                record["monotonic_end_ns"], record["wall_end_ns"] = end_ns, wall_end_ns
             finally:
                 self._instrument.after(record)
             self._end(record)
@@ -168,8 +172,7 @@ class Stage:
         if not self.orders.step_sync:
             return 0
         start_ns = monotonic_ns()
-        self._device.synchronize()
-        return monotonic_ns() - start_ns
+        return monotonic_ns() - start_ns if self._device.synchronize() else 0
 
     def _end_capture(self) -> None:
         instrument, self._instrument = self._instrument, instruments.Instrument()
