@@ -17,7 +17,10 @@ final class BodyLines {
 
   private BodyLines() {}
 
-  /** An overlong line is cut. A reply that is cut off fails, since its last number may be too. */
+  /**
+   * An overlong line is cut. A reply that is cut off fails, since its last number may be too. The
+   * caller disconnects.
+   */
   static void read(HttpURLConnection connection, Duration limit, Consumer<String> lines)
       throws IOException {
     long startNs = System.nanoTime();
@@ -25,22 +28,21 @@ final class BodyLines {
     byte[] line = new byte[MOST_LINE_BYTES];
     int lineBytes = 0;
     long totalBytes = 0;
-    try (InputStream in = connection.getInputStream()) {
-      for (int read; (read = in.read(chunk)) >= 0; ) {
-        totalBytes += read;
-        if (totalBytes > MOST_MEBIBYTES << 20) {
-          throw new IOException("the reply is over " + MOST_MEBIBYTES + " MiB");
-        } else if (System.nanoTime() - startNs > limit.toNanos()) {
-          // The socket's own limit is for each read, so a trickle never reaches it.
-          throw new SocketTimeoutException();
-        }
-        for (int i = 0; i < read; i++) {
-          if (chunk[i] == '\n') {
-            lines.accept(new String(line, 0, lineBytes, UTF_8));
-            lineBytes = 0;
-          } else if (lineBytes < line.length) {
-            line[lineBytes++] = chunk[i];
-          }
+    InputStream in = connection.getInputStream();
+    for (int read; (read = in.read(chunk)) >= 0; ) {
+      totalBytes += read;
+      if (totalBytes > MOST_MEBIBYTES << 20) {
+        throw new IOException("the reply is over " + MOST_MEBIBYTES + " MiB");
+      } else if (System.nanoTime() - startNs > limit.toNanos()) {
+        // The socket's own limit is for each read, so a trickle never reaches it.
+        throw new SocketTimeoutException();
+      }
+      for (int i = 0; i < read; i++) {
+        if (chunk[i] == '\n') {
+          lines.accept(new String(line, 0, lineBytes, UTF_8));
+          lineBytes = 0;
+        } else if (lineBytes < line.length) {
+          line[lineBytes++] = chunk[i];
         }
       }
     }

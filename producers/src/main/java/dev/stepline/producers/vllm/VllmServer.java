@@ -136,6 +136,7 @@ public final class VllmServer {
     } catch (IOException e) {
       throw broken(route, e);
     } finally {
+      // Closing the body first would pool the socket, and the next POST could find it closed.
       connection.disconnect();
     }
   }
@@ -169,10 +170,9 @@ public final class VllmServer {
     } else if (status / 100 == 3) {
       return "it redirects; give the address of vLLM itself";
     }
-    try (InputStream body = connection.getErrorStream()) {
-      String words = body == null ? "" : new String(body.readNBytes(400), UTF_8).strip();
-      return (words.isEmpty() ? "" : Text.shorten(words, 200) + "; ") + "see vLLM's log";
-    }
+    InputStream body = connection.getErrorStream();
+    String words = body == null ? "" : new String(body.readNBytes(400), UTF_8).strip();
+    return (words.isEmpty() ? "" : Text.shorten(words, 200) + "; ") + "see vLLM's log";
   }
 
   private BadInputException late(String route, Duration limit, IOException cause) {
